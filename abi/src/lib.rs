@@ -1,0 +1,1 @@
+//! The C faces of Weft, generated from one table.

@@ -1,0 +1,1 @@
+//! Groups, communicators, attributes and info.

@@ -1,0 +1,1 @@
+//! One process's state, its lock, and the progress loop.

@@ -1,0 +1,1 @@
+//! Linux, wrapped safely, and the table of settings.

@@ -1,0 +1,1 @@
+//! Matching, protocols, flow control and requests.
