@@ -1,12 +1,29 @@
 //! Who a process is. Ranks belong to communicators; below them a process is (job, index).
 
-use std::fmt;
+use std::{fmt, io};
+
+use rustix::io::retry_on_intr;
+use rustix::rand::{GetRandomFlags, getrandom};
+use serde::{Deserialize, Serialize};
 
 /// The processes that were started together. Random, so that separately started jobs differ.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct JobId(pub u64);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+impl JobId {
+    pub fn random() -> io::Result<JobId> {
+        Ok(JobId(u64::from_ne_bytes(random_bytes()?)))
+    }
+}
+
+pub(crate) fn random_bytes<const N: usize>() -> io::Result<[u8; N]> {
+    const { assert!(N <= 256, "the kernel fills only small requests in one go") };
+    let mut bytes = [0; N];
+    retry_on_intr(|| getrandom(&mut bytes, GetRandomFlags::empty()))?;
+    Ok(bytes)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ProcessId {
     pub job: JobId,
     pub index: u32,

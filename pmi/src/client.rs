@@ -1,0 +1,112 @@
+//! A process's link to whatever started it.
+
+use std::env;
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+
+use rustix::thread::sched_getaffinity;
+use serde::{Deserialize, Serialize};
+
+use crate::control::{
+    Address, Admission, CONTROL_VARIABLE, Connection, MAX_FRAME_BYTES, RANK_VARIABLE, Request,
+    new_host_memory,
+};
+use crate::{HostMap, JobId, PmiError, ProcessId};
+
+/// What a process knows of its job from the start.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub me: ProcessId,
+    pub size: u32,
+    /// Which of the launcher's `:`-separated programs this is.
+    pub appnum: Option<u32>,
+    pub universe_size: u32,
+    pub hosts: HostMap,
+    /// An ancestor of all this host's ranks.
+    pub launcher_pid: Option<u32>,
+    /// The processors that this host's ranks may use between them.
+    pub host_cores: u32,
+    /// The ranks that share those processors.
+    pub machine_ranks: u32,
+}
+
+#[derive(Debug)]
+pub struct Client {
+    job: Job,
+    memory: OwnedFd,
+    launcher: Option<Connection>,
+}
+
+impl Client {
+    /// Joins the job that the environment names, or else makes a job of one. Never waits for other ranks.
+    ///
+    /// Ranks that finalize and connect again form a new job of the same shape.
+    pub fn connect() -> Result<Client, PmiError> {
+        let Some(address) = env::var_os(CONTROL_VARIABLE) else { return Client::alone() };
+        let address = address.to_str().and_then(Address::parse).ok_or(PmiError::Environment)?;
+        let index = env::var(RANK_VARIABLE).ok().and_then(|text| text.parse().ok());
+        match Connection::join(&address, index.ok_or(PmiError::Environment)?)? {
+            (launcher, Admission::Welcome(job), memory) => Ok(Client {
+                job: Job { launcher_pid: launcher.peer_pid(), ..job },
+                // The kernel drops a descriptor that the receiver has no room for.
+                memory: memory.ok_or(rustix::io::Errno::MFILE)?,
+                launcher: Some(launcher),
+            }),
+            (_, Admission::Taken, _) => Client::alone(),
+        }
+    }
+
+    /// A job of one, whatever the environment says.
+    pub fn alone() -> Result<Client, PmiError> {
+        let host_cores = sched_getaffinity(None).map_or(1, |allowed| allowed.count());
+        let job = Job {
+            me: ProcessId { job: JobId::random()?, index: 0 },
+            size: 1,
+            appnum: None,
+            universe_size: host_cores,
+            hosts: HostMap::single_host(1),
+            launcher_pid: None,
+            host_cores,
+            machine_ranks: 1,
+        };
+        Ok(Client { job, memory: new_host_memory()?, launcher: None })
+    }
+
+    pub fn job(&self) -> &Job {
+        &self.job
+    }
+
+    /// The memfd that this job's ranks on this host share. It starts empty.
+    pub fn host_memory(&self) -> Result<OwnedFd, PmiError> {
+        Ok(self.memory.try_clone()?)
+    }
+
+    /// Ends the whole job. `message` is printed as a line, once however many ranks abort.
+    pub fn abort(&self, code: i32, message: &str) -> ! {
+        let message = &message[..message.floor_char_boundary(MAX_FRAME_BYTES / 2)];
+        if !self.tell(&Request::Abort { code, message: message.to_owned() }) {
+            // There is nowhere left to report a failure to.
+            let _ = writeln!(io::stderr(), "{message}");
+        }
+        // SAFETY: neither call has a precondition. Exit handlers are skipped since they may call MPI.
+        unsafe {
+            libc::fflush(std::ptr::null_mut());
+            libc::_exit(abort_status(code).into())
+        }
+    }
+
+    /// After this the process may exit without failing the job.
+    pub fn finalize(&self) {
+        self.tell(&Request::Finalize);
+    }
+
+    /// Whether there was a launcher to hear it.
+    fn tell(&self, request: &Request) -> bool {
+        self.launcher.as_ref().is_some_and(|launcher| launcher.request(request).is_ok())
+    }
+}
+
+/// The exit status for an abort's code: its low byte, unless that would turn a failure into a success.
+pub fn abort_status(code: i32) -> u8 {
+    if code != 0 && code as u8 == 0 { 1 } else { code as u8 }
+}

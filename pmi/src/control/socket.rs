@@ -1,0 +1,242 @@
+//! Both ends of the control socket. The rank's end blocks; the launcher's never does.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags,
+    SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
+};
+use rustix::process::geteuid;
+
+use super::{
+    Address, Admission, MAX_FRAME_BYTES, Request, Secret, VERSION, decode, encode, split_version, versioned,
+};
+use crate::PmiError;
+use crate::identity::random_bytes;
+
+/// The empty file that a job's ranks on one host share.
+pub fn new_host_memory() -> io::Result<OwnedFd> {
+    Ok(memfd_create("weft-shm", MemfdFlags::CLOEXEC)?)
+}
+
+fn endpoint(address: &Address, flags: SocketFlags) -> io::Result<(OwnedFd, SocketAddrUnix)> {
+    let flags = flags | SocketFlags::CLOEXEC;
+    let socket = net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, flags, None)?;
+    Ok((socket, SocketAddrUnix::new_abstract_name(address.socket_name().as_bytes())?))
+}
+
+pub struct Listener {
+    socket: OwnedFd,
+    address: Address,
+}
+
+impl Listener {
+    pub fn bind(secret: Secret) -> io::Result<Listener> {
+        let address = Address { socket: u64::from_ne_bytes(random_bytes()?), secret };
+        let (socket, name) = endpoint(&address, SocketFlags::NONBLOCK)?;
+        net::bind(&socket, &name)?;
+        net::listen(&socket, i32::MAX)?;
+        Ok(Listener { socket, address })
+    }
+
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// `None` if nobody was waiting, or if the caller was another user's process.
+    pub fn accept(&self) -> io::Result<Option<Connection>> {
+        match net::accept_with(&self.socket, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK) {
+            Ok(socket) => Connection::with_own_user(socket),
+            Err(Errno::AGAIN | Errno::CONNABORTED | Errno::INTR) => Ok(None),
+            Err(errno) => Err(errno.into()),
+        }
+    }
+}
+
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
+/// What the launcher finds on a connection.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Received<T> {
+    Frame(T),
+    Nothing,
+    /// The peer hung up, or sent what no rank would.
+    Closed,
+}
+
+#[derive(Debug)]
+pub struct Connection {
+    socket: OwnedFd,
+    peer_pid: Option<u32>,
+}
+
+impl Connection {
+    fn with_own_user(socket: OwnedFd) -> io::Result<Option<Connection>> {
+        // rustix's type cannot hold the pid 0 of a peer in another PID namespace.
+        let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+        let mut bytes = size_of_val(&peer) as libc::socklen_t;
+        let (fd, value) = (socket.as_raw_fd(), (&raw mut peer).cast());
+        // SAFETY: `value` points to `bytes` writable bytes.
+        if unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, value, &mut bytes) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        let peer_pid = (peer.pid > 0).then_some(peer.pid as u32);
+        Ok((peer.uid == geteuid().as_raw()).then_some(Connection { socket, peer_pid }))
+    }
+
+    /// The other end's process, if it is visible from this PID namespace.
+    pub fn peer_pid(&self) -> Option<u32> {
+        self.peer_pid
+    }
+
+    /// Introduces the rank `index` to its launcher.
+    pub(crate) fn join(
+        address: &Address,
+        index: u32,
+    ) -> Result<(Connection, Admission, Option<OwnedFd>), PmiError> {
+        let (socket, name) = endpoint(address, SocketFlags::empty())?;
+        retry_on_intr(|| net::connect(&socket, &name))
+            .map_err(|errno| PmiError::Unreachable(errno.into()))?;
+        let connection = Connection::with_own_user(socket)?.ok_or(PmiError::Refused)?;
+        let hello = versioned(address.secret.0.to_vec(), &index);
+        connection.send(&hello, None).map_err(|_| PmiError::Refused)?;
+        let Received::Frame((frame, memory)) = connection.receive() else { return Err(PmiError::Refused) };
+        match split_version(&frame)? {
+            (VERSION, body) => Ok((connection, decode(body)?, memory)),
+            (launcher, _) => Err(PmiError::Version { launcher, library: VERSION }),
+        }
+    }
+
+    pub(crate) fn request(&self, request: &Request) -> io::Result<()> {
+        self.send(&encode(Vec::new(), request), None)
+    }
+
+    /// The index that a new connection claims. Nothing is parsed or answered unless the secret is right.
+    pub fn receive_hello(&self, secret: &Secret) -> Received<u32> {
+        self.receive_with(|frame| {
+            let (version, body) = split_version(secret.strip_from(frame)?).ok()?;
+            if version != VERSION {
+                // The rank reports the two versions.
+                self.send(&VERSION.to_le_bytes(), None).ok()?;
+                return None;
+            }
+            decode(body).ok()
+        })
+    }
+
+    pub fn admit(&self, admission: &Admission, memory: Option<BorrowedFd<'_>>) -> io::Result<()> {
+        self.send(&versioned(Vec::new(), admission), memory)
+    }
+
+    pub fn receive_request(&self) -> Received<Request> {
+        self.receive_with(|frame| decode(frame).ok())
+    }
+
+    fn receive_with<T>(&self, parse: impl FnOnce(&[u8]) -> Option<T>) -> Received<T> {
+        match self.receive() {
+            Received::Frame((frame, _)) => parse(&frame).map_or(Received::Closed, Received::Frame),
+            Received::Nothing => Received::Nothing,
+            Received::Closed => Received::Closed,
+        }
+    }
+
+    fn send(&self, frame: &[u8], descriptor: Option<BorrowedFd<'_>>) -> io::Result<()> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if descriptor.is_some() {
+            control.push(SendAncillaryMessage::ScmRights(descriptor.as_slice()));
+        }
+        retry_on_intr(|| {
+            net::sendmsg(&self.socket, &[IoSlice::new(frame)], &mut control, SendFlags::NOSIGNAL)
+        })?;
+        Ok(())
+    }
+
+    fn receive(&self) -> Received<(Vec<u8>, Option<OwnedFd>)> {
+        // Asking for the length first spares every rank the page faults of a buffer of the largest size.
+        let peek = || net::recv(&self.socket, &mut [0u8; 0], RecvFlags::PEEK | RecvFlags::TRUNC);
+        let mut frame = match retry_on_intr(peek) {
+            Ok((_, bytes @ 1..=MAX_FRAME_BYTES)) => vec![0; bytes],
+            Err(Errno::AGAIN) => return Received::Nothing,
+            _ => return Received::Closed,
+        };
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let parts = &mut [IoSliceMut::new(&mut frame)];
+        match net::recvmsg(&self.socket, parts, &mut control, RecvFlags::CMSG_CLOEXEC) {
+            Ok(message) if !message.flags.contains(ReturnFlags::TRUNC) => {}
+            _ => return Received::Closed,
+        }
+        let descriptor = control.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+            _ => None,
+        });
+        Received::Frame((frame, descriptor))
+    }
+}
+
+impl AsFd for Connection {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A listener's secret, and the rank's and the launcher's ends of a connection to it.
+    fn connected() -> (Secret, Connection, Connection) {
+        let listener = Listener::bind(Secret::random().unwrap()).unwrap();
+        let address = Address::parse(&listener.address().to_string()).unwrap();
+        let (socket, name) = endpoint(&address, SocketFlags::NONBLOCK).unwrap();
+        net::connect(&socket, &name).unwrap();
+        let rank = Connection::with_own_user(socket).unwrap().unwrap();
+        (address.secret, rank, listener.accept().unwrap().unwrap())
+    }
+
+    #[test]
+    fn a_hello_with_the_secret_names_its_rank_and_process() {
+        let (secret, rank, launcher) = connected();
+        assert_eq!(launcher.receive_hello(&secret), Received::Nothing);
+        rank.send(&versioned(secret.0.to_vec(), &7u32), None).unwrap();
+        assert_eq!(launcher.receive_hello(&secret), Received::Frame(7));
+        assert_eq!(launcher.peer_pid(), Some(std::process::id()));
+    }
+
+    #[test]
+    fn strangers_get_no_answer() {
+        let wrong_secret = versioned(Secret::random().unwrap().0.to_vec(), &0u32);
+        for frame in [&wrong_secret[..], b"", b"GET / HTTP/1.0\r\n\r\n"] {
+            let (secret, rank, launcher) = connected();
+            rank.send(frame, None).unwrap();
+            assert_eq!(launcher.receive_hello(&secret), Received::Closed);
+            assert!(matches!(rank.receive(), Received::Nothing));
+        }
+    }
+
+    #[test]
+    fn an_oversized_frame_is_refused() {
+        let (secret, rank, launcher) = connected();
+        let mut frame = versioned(secret.0.to_vec(), &0u32);
+        frame.resize(MAX_FRAME_BYTES + 1, 0);
+        rank.send(&frame, None).unwrap();
+        assert_eq!(launcher.receive_hello(&secret), Received::Closed);
+    }
+
+    #[test]
+    fn another_version_is_told_ours() {
+        let (secret, rank, launcher) = connected();
+        rank.send(&[&secret.0[..], &(VERSION + 1).to_le_bytes()].concat(), None).unwrap();
+        assert_eq!(launcher.receive_hello(&secret), Received::Closed);
+        assert!(matches!(rank.receive(), Received::Frame((frame, None)) if frame == VERSION.to_le_bytes()));
+    }
+}
