@@ -1,3 +1,58 @@
-//! The weft command.
+//! The `weft` command. `mpiexec`, `mpirun`, `mpicc` and `mpicxx` are links to it.
 
-fn main() {}
+mod prefix;
+mod wrapper;
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser};
+
+/// Weft, an implementation of MPI 5.0
+#[derive(Parser)]
+#[command(name = "weft", version)]
+enum Command {
+    /// Compile and link a C program, as mpicc does
+    Cc(Verbatim),
+    /// Compile and link a C++ program, as mpicxx does
+    Cxx(Verbatim),
+}
+
+/// Arguments in a syntax that is older than Weft, and not clap's.
+#[derive(Args)]
+#[command(disable_help_flag = true)]
+struct Verbatim {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
+}
+
+impl Command {
+    fn run(self) -> Result<ExitCode> {
+        match self {
+            Command::Cc(given) => wrapper::run(&wrapper::C, given.arguments),
+            Command::Cxx(given) => wrapper::run(&wrapper::CXX, given.arguments),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let mut arguments = env::args_os();
+    let invoked = arguments.next().unwrap_or_default();
+    let name = Path::new(&invoked).file_name().unwrap_or_default().to_string_lossy();
+    let given = Verbatim { arguments: arguments.collect() };
+    // Distributions add a suffix to these names, as in mpicc.weft.
+    let command = match name.split('.').next() {
+        Some("mpicc") => Command::Cc(given),
+        Some("mpicxx" | "mpic++") => Command::Cxx(given),
+        _ => Command::parse(),
+    };
+    command.run().unwrap_or_else(|error| {
+        // There is nowhere left to report a failure to.
+        let _ = writeln!(io::stderr(), "{name}: {error:#}");
+        ExitCode::FAILURE
+    })
+}

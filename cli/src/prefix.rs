@@ -1,0 +1,36 @@
+//! Where Weft is installed. Nothing records it, so that the tree can be moved.
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+/// The directory that holds `bin`, `include` and `lib`.
+pub struct Prefix(PathBuf);
+
+impl Prefix {
+    /// The installation that the running executable is part of, through any symbolic links.
+    pub fn find() -> Result<Prefix> {
+        let executable = env::current_exe().context("cannot find the weft executable; is /proc mounted?")?;
+        let prefix = Prefix(executable.ancestors().take(3).last().unwrap_or(&executable).to_owned());
+        ensure!(
+            prefix.library().exists(),
+            "{} is missing; run the weft that `make install` put in bin, and move its tree only as a whole",
+            prefix.library().display()
+        );
+        Ok(prefix)
+    }
+
+    pub fn include(&self) -> PathBuf {
+        self.0.join("include")
+    }
+
+    pub fn lib(&self) -> PathBuf {
+        self.0.join("lib")
+    }
+
+    /// The library of the standard ABI.
+    pub fn library(&self) -> PathBuf {
+        self.lib().join("libmpi_abi.so.1")
+    }
+}

@@ -1,0 +1,135 @@
+//! `mpicc` and `mpicxx`: the system's compiler with Weft's header and library added.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, bail};
+
+use crate::prefix::Prefix;
+
+pub struct Language {
+    variable: &'static str,
+    compiler: &'static str,
+}
+
+pub const C: Language = Language { variable: "WEFT_CC", compiler: "cc" };
+pub const CXX: Language = Language { variable: "WEFT_CXX", compiler: "c++" };
+
+const LIBRARY: &str = "mpi_abi";
+/// With one of these the compiler stops before the linker.
+const NO_LINK: [&str; 6] = ["-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"];
+/// Given only these, the compiler describes itself; a library would make it try to link.
+const ABOUT_COMPILER: [&str; 3] = ["-v", "--version", "--help"];
+/// Marks the compiler's environment, in case it is this wrapper by another name.
+const INSIDE_VARIABLE: &str = "_WEFT_WRAPPING";
+
+pub fn run(language: &Language, mut arguments: Vec<OsString>) -> Result<ExitCode> {
+    let prefix = Prefix::find()?;
+    let compiler = language.compiler()?;
+    let compile = vec![joined("-I", prefix.include())];
+    let link = link_flags(&prefix);
+    let query = arguments.extract_if(.., |argument| as_query(argument).is_some()).last();
+
+    let is_one_of = |flags: &[&str], argument: &OsString| flags.iter().any(|flag| argument == flag);
+    let about_compiler = arguments.iter().all(|argument| is_one_of(&ABOUT_COMPILER, argument));
+    let stops_early = arguments.iter().any(|argument| is_one_of(&NO_LINK, argument));
+    let links = !stops_early && (!about_compiler || query.is_some());
+    // The user's -I and -L come later, so that another MPI in those directories is not picked up.
+    let (search, libraries) = link.split_at(if links { 1 } else { 0 });
+    let command = [&compiler[..], &compile, search, &arguments, if links { libraries } else { &[] }].concat();
+
+    let Some(query) = query.as_deref().and_then(as_query) else { return execute(language, &command) };
+    let words = match query {
+        "show" | "showme" | "link_info" | "link-info" => command,
+        "compile_info" | "compile-info" => [compiler, compile, arguments].concat(),
+        "showme:command" => compiler,
+        "showme:compile" => compile,
+        "showme:link" => link,
+        "showme:incdirs" => vec![prefix.include().into()],
+        "showme:libdirs" => vec![prefix.lib().into()],
+        "showme:libs" => vec![LIBRARY.into()],
+        "showme:version" => vec!["Weft".into(), env!("CARGO_PKG_VERSION").into()],
+        _ => bail!(
+            "-{query} is unknown; -showme: takes command, compile, link, incdirs, libdirs, libs or version"
+        ),
+    };
+    let mut line = words.iter().map(|word| quoted(word.as_bytes())).collect::<Vec<_>>().join(&b' ');
+    line.push(b'\n');
+    io::stdout().write_all(&line)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Language {
+    /// The compiler's command. As with make's `CC` it may have several words, such as `ccache gcc`.
+    fn compiler(&self) -> Result<Vec<OsString>> {
+        let setting = env::var_os(self.variable).unwrap_or_default();
+        if std::path::Path::new(&setting).is_file() {
+            return Ok(vec![setting]);
+        }
+        let words = shlex::bytes::split(setting.as_bytes())
+            .with_context(|| format!("{} has an unclosed quote: {}", self.variable, setting.display()))?;
+        if words.is_empty() {
+            return Ok(vec![self.compiler.into()]);
+        }
+        Ok(words.iter().map(|word| OsStr::from_bytes(word).to_owned()).collect())
+    }
+}
+
+fn execute(language: &Language, command: &[OsString]) -> Result<ExitCode> {
+    let (variable, compiler) = (language.variable, &command[0]);
+    let this_process = OsString::from(std::process::id().to_string());
+    if env::var_os(INSIDE_VARIABLE).as_ref() == Some(&this_process) {
+        bail!("the compiler {} is this wrapper; set {variable} to a real compiler", compiler.display());
+    }
+    let error = Command::new(compiler).args(&command[1..]).env(INSIDE_VARIABLE, this_process).exec();
+    bail!("cannot run the compiler {}: {error}; install it, or set {variable} to another", compiler.display())
+}
+
+/// The directory to search, then the flags that must follow the user's objects.
+fn link_flags(prefix: &Prefix) -> Vec<OsString> {
+    let lib = prefix.lib().into_os_string();
+    let mut flags = vec![joined("-L", &lib)];
+    if lib.as_bytes().contains(&b',') {
+        // -Wl would split the path.
+        flags.extend(["-Xlinker".into(), "-rpath".into(), "-Xlinker".into(), lib]);
+    } else {
+        flags.extend(["-Wl,-rpath".into(), joined("-Wl,", &lib)]);
+    }
+    flags.push(joined("-l", LIBRARY));
+    flags
+}
+
+fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
+    OsString::from_iter([flag.as_ref(), value.as_ref()])
+}
+
+/// The name of a flag that asks what the wrapper would do, without its one or two dashes.
+fn as_query(argument: &OsStr) -> Option<&str> {
+    let name = argument.to_str()?.strip_prefix('-')?;
+    let name = name.strip_prefix('-').unwrap_or(name);
+    let known = ["show", "showme", "compile_info", "compile-info", "link_info", "link-info"];
+    (known.contains(&name) || name.starts_with("showme:")).then_some(name)
+}
+
+/// A word for a shell. CMake's FindMPI understands only double quotes, and only after the flag: `-I"a b"`.
+fn quoted(word: &[u8]) -> Vec<u8> {
+    let plain = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"+,-./:=@_%".contains(byte);
+    if !word.is_empty() && word.iter().all(plain) {
+        return word.to_vec();
+    }
+    let flag = ["-I", "-L", "-Wl,"].iter().find(|flag| word.starts_with(flag.as_bytes()));
+    let (flag, value) = word.split_at(flag.map_or(0, |flag| flag.len()));
+    let mut text = [flag, b"\""].concat();
+    for &byte in value {
+        if b"\"$\\`".contains(&byte) {
+            text.push(b'\\');
+        }
+        text.push(byte);
+    }
+    text.push(b'"');
+    text
+}
