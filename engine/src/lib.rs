@@ -1,1 +1,40 @@
-//! One process's state, its lock, and the progress loop.
+//! One process's state, its lock, and the only progress loop.
+//!
+//! Operations that never block are methods of [`Engine`]. Those that wait, or call the user, are
+//! methods of [`Guard`], since they must be able to let go of the lock.
+
+mod error;
+mod ids;
+mod lock;
+mod status;
+
+pub use error::{Class, Error, Result};
+pub use ids::*;
+pub use lock::{Lock, Locked, Protected};
+pub use status::{ANY_SOURCE, ANY_TAG, PROC_NULL, ROOT, Status, UNDEFINED};
+
+pub type Guard<'a> = Locked<'a, Engine>;
+
+/// Everything that one process knows. It exists before init, as some calls are legal then.
+#[derive(Default)]
+pub struct Engine {
+    phase: Phase,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Unstarted,
+    Running,
+    Finalized,
+}
+
+impl Engine {
+    pub fn phase(&self) -> Phase {
+        self.phase
+    }
+}
+
+impl Protected for Engine {
+    fn releasing(&mut self) {}
+}

@@ -1,1 +1,8 @@
-//! Linux, wrapped safely, and the table of settings.
+//! Linux, wrapped safely, and the table of settings. Nothing here knows MPI.
+
+pub mod clock;
+pub mod cpus;
+pub mod cross_copy;
+pub mod mapping;
+pub mod settings;
+pub mod sync;

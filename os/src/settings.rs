@@ -1,0 +1,91 @@
+//! Every `WEFT_` environment variable, with its default and meaning.
+
+use std::env;
+
+pub struct Setting {
+    pub name: &'static str,
+    pub default: &'static str,
+    pub meaning: &'static str,
+}
+
+macro_rules! settings {
+    ($($name:ident = $default:literal, $meaning:literal;)*) => {
+        $(
+            #[doc = $meaning]
+            pub const $name: Setting =
+                Setting { name: concat!("WEFT_", stringify!($name)), default: $default, meaning: $meaning };
+        )*
+        pub const ALL: &[Setting] = &[$($name),*];
+    };
+}
+
+settings! {
+    WAIT = "auto", "How a rank waits: `auto` spins, then sleeps, and yields at once where ranks outnumber cores; `spin` never sleeps; `yield` always yields.";
+    SHM_LANES = "16", "How many peers of a rank can have a shared-memory lane of their own, up to 16.";
+    SHM_CROSS_COPY = "on", "Whether large messages may use cross-process copy (`on` or `off`).";
+}
+
+#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+#[error("{name}={value:?} is not valid: set it to {expected}, or unset it")]
+pub struct SettingError {
+    pub name: &'static str,
+    pub value: String,
+    pub expected: String,
+}
+
+impl Setting {
+    /// The value in force. An empty variable counts as unset.
+    pub fn text(&self) -> String {
+        let given = env::var_os(self.name).unwrap_or_default();
+        match given.to_string_lossy().trim() {
+            "" => self.default.to_owned(),
+            text => text.to_owned(),
+        }
+    }
+
+    /// The error for a value that is not `expected`.
+    pub fn invalid(&self, expected: impl Into<String>) -> SettingError {
+        SettingError { name: self.name, value: self.text(), expected: expected.into() }
+    }
+
+    pub fn number(&self, range: std::ops::RangeInclusive<u64>) -> Result<u64, SettingError> {
+        let number = self.text().parse().ok().filter(|number| range.contains(number));
+        number.ok_or_else(|| self.invalid(format!("a number from {} to {}", range.start(), range.end())))
+    }
+
+    /// One of several words, in any letter case.
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, SettingError> {
+        let text = self.text();
+        let found = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(&text));
+        found.map(|&(_, choice)| choice).ok_or_else(|| {
+            let words: Vec<_> = choices.iter().map(|&(word, _)| word).collect();
+            self.invalid(format!("one of {}", words.join(", ")))
+        })
+    }
+
+    pub fn flag(&self) -> Result<bool, SettingError> {
+        let (on, off) = (["on", "1", "yes", "true"], ["off", "0", "no", "false"]);
+        self.choice(&[on.map(|word| (word, true)), off.map(|word| (word, false))].concat())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const fn valued(default: &'static str) -> Setting {
+        Setting { name: "WEFT_NEVER_SET", default, meaning: "" }
+    }
+
+    #[test]
+    fn words_match_in_any_case() {
+        assert_eq!(valued("OFF").flag(), Ok(false));
+        assert_eq!(valued("Spin").choice(&[("auto", 0), ("spin", 1)]), Ok(1));
+    }
+
+    #[test]
+    fn a_bad_value_names_the_variable_and_the_remedy() {
+        let error = valued("17").number(0..=16).unwrap_err().to_string();
+        assert_eq!(error, "WEFT_NEVER_SET=\"17\" is not valid: set it to a number from 0 to 16, or unset it");
+    }
+}
