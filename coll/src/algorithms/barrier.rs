@@ -1,0 +1,28 @@
+//! Barrier, which can carry news from each group's rank 0 at no cost in rounds.
+
+use super::bcast;
+use crate::{Peer, Schedule, Seat, Span};
+
+pub fn plan(plan: &mut Schedule, seat: Seat) {
+    announce(plan, seat, 0);
+}
+
+/// A barrier after which everybody's output starts with the `bytes` that rank 0's started with.
+/// In an intercommunicator, those of the other group's rank 0 follow.
+pub fn announce(plan: &mut Schedule, seat: Seat, bytes: usize) {
+    let ours = Span::output(bytes);
+    dissemination(plan, seat, ours);
+    if seat.is_inter() {
+        bcast::across(plan, seat, ours, ours.part(bytes, bytes));
+    }
+}
+
+/// Cost: ⌈log₂ p⌉ rounds. Before each, the ranks below its distance have the news.
+fn dissemination(plan: &mut Schedule, seat: Seat, news: Span) {
+    for distance in seat.doubling_distances() {
+        let sent_by = |rank| if rank < distance.min(seat.size - distance) { news } else { news.part(0, 0) };
+        plan.send(Peer::Local(seat.ahead(distance)), sent_by(seat.rank));
+        plan.receive(Peer::Local(seat.behind(distance)), sent_by(seat.behind(distance)));
+        plan.wait();
+    }
+}

@@ -1,0 +1,65 @@
+//! Scatter and scatterv.
+
+use std::ops::Range;
+
+use super::tree::Tree;
+use crate::{Blocks, Peer, Root, Schedule, Seat, Span};
+
+/// `own` is the size of our output, unless that is in place. The sizes in `all` matter only at the root.
+pub fn plan(plan: &mut Schedule, seat: Seat, root: Root, all: Blocks, own: Option<usize>) {
+    let own = own.map(Span::output);
+    match (root, all, own) {
+        (Root::Local(root), Blocks::Even(at_root), _) => {
+            let block = own.filter(|_| root != seat.rank).map_or(at_root, |own| own.bytes);
+            let all = Span::input(seat.size as usize * block);
+            tree(plan, seat, root, all, |rank| rank as usize * block, own);
+        }
+        _ if root.is_at(seat) => linear(plan, seat, all, own),
+        (Root::Local(root) | Root::Remote(root), _, Some(output)) => {
+            plan.accept_short();
+            plan.receive(seat.peer(root), output);
+        }
+        _ => {}
+    }
+}
+
+/// Everybody knows the `offset` of each rank's block in the root's `all`, and of its end.
+/// Cost: ⌈log₂ p⌉ rounds, in which the root sends p - 1 blocks.
+pub(super) fn tree(
+    plan: &mut Schedule,
+    seat: Seat,
+    root: u32,
+    all: Span,
+    offset: impl Fn(u32) -> usize,
+    own: Option<Span>,
+) {
+    let tree = Tree::new(seat, root);
+    let bytes = |ranks: &Range<u32>| offset(ranks.end) - offset(ranks.start);
+    let held = match (tree.parent, own) {
+        (None, _) => all,
+        (_, Some(own)) if tree.is_leaf() => own,
+        _ => plan.scratch(bytes(&tree.ranks)),
+    };
+    let blocks = |ranks: Range<u32>| held.part(offset(ranks.start) - offset(tree.ranks.start), bytes(&ranks));
+    if let Some(parent) = tree.parent {
+        plan.receive(parent, held);
+        plan.wait();
+    }
+    for (child, ranks) in tree.children() {
+        plan.send(child, blocks(ranks));
+    }
+    if let Some(own) = own {
+        plan.copy(blocks(seat.rank..seat.rank + 1), own);
+    }
+}
+
+/// The root's part, which needs nobody else to know the sizes. Cost: p - 1 sends of a block.
+fn linear(plan: &mut Schedule, seat: Seat, all: Blocks, own: Option<Span>) {
+    plan.accept_short();
+    for rank in (0..seat.peer_count()).filter(|&rank| seat.peer(rank) != Peer::Local(seat.rank)) {
+        plan.send(seat.peer(rank), all.input(rank));
+    }
+    if let Some(own) = own {
+        plan.copy(all.input(seat.rank), own);
+    }
+}

@@ -1,0 +1,149 @@
+//! What one process does in a collective, as steps over symbolic buffers.
+
+/// Memory that a schedule names but does not know. An area is addressed as the bytes that packing
+/// it would give, whatever its datatype.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Area {
+    /// The caller's send buffer, which is only read; or its nth block, where blocks lie anywhere.
+    Input(u32),
+    /// The caller's receive buffer, or its nth block.
+    Output(u32),
+    Scratch(u32),
+}
+
+/// Part of an area. What is reduced is cut only between whole elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub area: Area,
+    pub offset: usize,
+    pub bytes: usize,
+}
+
+impl Span {
+    pub const fn input(bytes: usize) -> Span {
+        Span { area: Area::Input(0), offset: 0, bytes }
+    }
+
+    pub const fn output(bytes: usize) -> Span {
+        Span { area: Area::Output(0), offset: 0, bytes }
+    }
+
+    pub fn part(self, offset: usize, bytes: usize) -> Span {
+        Span { area: self.area, offset: self.offset + offset, bytes }
+    }
+}
+
+/// A rank of the communicator's own group, or of an intercommunicator's other group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Peer {
+    Local(u32),
+    Remote(u32),
+}
+
+/// Steps begin in order. Messages between two processes meet their receives in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Send {
+        to: Peer,
+        data: Span,
+    },
+    Receive {
+        from: Peer,
+        into: Span,
+    },
+    /// Waits for every send and receive so far. The end of a schedule does too.
+    Wait,
+    Copy {
+        data: Span,
+        into: Span,
+    },
+    /// `right = left op right`, where `left` comes from the lower ranks.
+    Reduce {
+        left: Span,
+        right: Span,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Schedule {
+    steps: Vec<Step>,
+    scratch_bytes: Vec<usize>,
+    accepts_short: bool,
+}
+
+impl Schedule {
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// The size of each scratch area.
+    pub fn scratch_bytes(&self) -> &[usize] {
+        &self.scratch_bytes
+    }
+
+    pub fn accepts_short(&self) -> bool {
+        self.accepts_short
+    }
+
+    /// Empties it, and keeps its memory.
+    pub fn clear(&mut self) {
+        self.steps.clear();
+        self.scratch_bytes.clear();
+        self.accepts_short = false;
+    }
+
+    /// Lets a block arrive shorter than its place, as programs that give generous counts expect.
+    /// Sound only if nothing that arrives is passed on.
+    pub fn accept_short(&mut self) {
+        self.accepts_short = true;
+    }
+
+    pub fn scratch(&mut self, bytes: usize) -> Span {
+        self.scratch_bytes.push(bytes);
+        Span { area: Area::Scratch(self.scratch_bytes.len() as u32 - 1), offset: 0, bytes }
+    }
+
+    pub fn send(&mut self, to: Peer, data: Span) {
+        self.steps.push(Step::Send { to, data });
+    }
+
+    pub fn receive(&mut self, from: Peer, into: Span) {
+        self.steps.push(Step::Receive { from, into });
+    }
+
+    pub fn wait(&mut self) {
+        self.steps.push(Step::Wait);
+    }
+
+    /// Sends to `peer` and receives from it, and waits for both.
+    pub fn swap(&mut self, peer: Peer, data: Span, into: Span) {
+        self.send(peer, data);
+        self.receive(peer, into);
+        self.wait();
+    }
+
+    pub fn copy(&mut self, data: Span, into: Span) {
+        if data != into {
+            self.steps.push(Step::Copy { data, into });
+        }
+    }
+
+    pub fn reduce(&mut self, left: Span, right: Span) {
+        if right.bytes != 0 {
+            self.steps.push(Step::Reduce { left, right });
+        }
+    }
+
+    /// Plans for some members of the group: `plan` numbers them from 0, and `rank_of` gives their ranks.
+    pub fn among(&mut self, rank_of: impl Fn(u32) -> u32, plan: impl FnOnce(&mut Schedule)) {
+        let first = self.steps.len();
+        plan(self);
+        for step in &mut self.steps[first..] {
+            if let Step::Send { to: Peer::Local(rank), .. } | Step::Receive { from: Peer::Local(rank), .. } =
+                step
+            {
+                *rank = rank_of(*rank);
+            }
+        }
+    }
+}
