@@ -3,11 +3,14 @@
 //! Operations that never block are methods of [`Engine`]. Those that wait, or call the user, are
 //! methods of [`Guard`], since they must be able to let go of the lock.
 
+mod comms;
 mod error;
+mod groups;
 mod ids;
 mod lock;
 mod status;
 
+pub use comms::CommEntry;
 pub use error::{Class, Error, Result};
 pub use ids::*;
 pub use lock::{Lock, Locked, Protected};
@@ -19,6 +22,8 @@ pub type Guard<'a> = Locked<'a, Engine>;
 #[derive(Default)]
 pub struct Engine {
     phase: Phase,
+    comms: comms::Comms,
+    groups: groups::Groups,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
