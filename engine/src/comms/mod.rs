@@ -65,8 +65,10 @@ impl Comms {
 #[cold]
 fn no_such_comm(id: CommId) -> Error {
     match id {
-        CommId::NULL => error!(Comm, "comm is MPI_COMM_NULL"),
-        COMM_WORLD | COMM_SELF => error!(Comm, "comm exists only between MPI_Init and MPI_Finalize"),
+        _ if id.is_null() => error!(Comm, "comm is MPI_COMM_NULL"),
+        _ if id == COMM_WORLD || id == COMM_SELF => {
+            error!(Comm, "comm exists only between MPI_Init and MPI_Finalize")
+        }
         _ => error!(Comm, "comm is {id:?}, which is freed, not yet complete, or no communicator"),
     }
 }
