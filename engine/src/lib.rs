@@ -4,6 +4,7 @@
 //! methods of [`Guard`], since they must be able to let go of the lock.
 
 mod comms;
+mod datatypes;
 mod error;
 mod groups;
 mod ids;
@@ -11,6 +12,7 @@ mod lock;
 mod status;
 
 pub use comms::CommEntry;
+pub use datatypes::{Packed, Representation, TypeEntry, named_type};
 pub use error::{Class, Error, Result};
 pub use ids::*;
 pub use lock::{Lock, Locked, Protected};
@@ -23,6 +25,7 @@ pub type Guard<'a> = Locked<'a, Engine>;
 pub struct Engine {
     phase: Phase,
     comms: comms::Comms,
+    datatypes: datatypes::Datatypes,
     groups: groups::Groups,
 }
 
