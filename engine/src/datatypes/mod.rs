@@ -14,6 +14,8 @@ use weft_pml::Slab;
 
 use crate::{Class, Engine, Error, Result, TypeId, error, kind};
 
+pub use packing::{Packed, Representation};
+
 /// Linux never maps the first page, so a displacement below this is no absolute address.
 const LOWEST_ADDRESS: isize = 4096;
 
