@@ -151,7 +151,6 @@ predefined! {
 /// A family of Fortran types that differ only in size.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TypeClass {
-    Logical,
     Integer,
     Real,
     Complex,
@@ -175,7 +174,6 @@ impl Predefined {
     pub fn matching(class: TypeClass, size: usize) -> Option<Self> {
         use Predefined::*;
         let family: &[Self] = match class {
-            TypeClass::Logical => &[Logical1, Logical2, Logical4, Logical8, Logical16],
             TypeClass::Integer => &[Integer1, Integer2, Integer4, Integer8, Integer16],
             TypeClass::Real => &[Real2, Real4, Real8, Real16],
             TypeClass::Complex => &[Complex4, Complex8, Complex16, Complex32],
