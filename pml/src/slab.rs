@@ -115,11 +115,15 @@ impl<Kind, T> Slab<Kind, T> {
         slot.value = Some(value);
     }
 
+    /// Makes sure that the next insertion succeeds.
+    #[inline(always)]
+    pub fn reserve(&mut self) -> Result<(), SlabFull> {
+        if self.first_vacant == 0 { self.grow() } else { Ok(()) }
+    }
+
     #[inline(always)]
     pub fn insert(&mut self, value: T) -> Result<Key<Kind>, SlabFull> {
-        if self.first_vacant == 0 {
-            self.grow()?;
-        }
+        self.reserve()?;
         let slot = &mut self.slots[self.first_vacant as usize];
         self.first_vacant = slot.next_vacant;
         // The slot is vacant: there is nothing to drop.

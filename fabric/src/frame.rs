@@ -1,0 +1,62 @@
+//! What every transport carries, and what it says about itself.
+
+/// A little-endian number in a frame's head.
+pub type Word = [u8; 8];
+
+pub const MAX_HEAD_WORDS: usize = 7;
+
+/// A frame that has arrived. It lies in the transport's own memory.
+#[derive(Clone, Copy)]
+pub struct Frame<'a> {
+    pub head: &'a [Word],
+    pub payload: &'a [u8],
+}
+
+/// A process that this one has exchanged frames with. The numbers are small, to index tables by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PeerId(u32);
+
+impl PeerId {
+    #[inline(always)]
+    pub(crate) fn shm(link: u32) -> PeerId {
+        PeerId(link)
+    }
+
+    #[inline(always)]
+    pub(crate) fn link(self) -> u32 {
+        self.0
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Takes every frame that a poll finds: receivers always drain.
+pub trait Sink {
+    fn frame(&mut self, from: PeerId, frame: Frame<'_>) -> Flow;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    Continue,
+    /// The caller has what it waited for, and looking for more would only delay it.
+    Pause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Urgency {
+    /// Worth any room that the transport can find.
+    Prompt,
+    /// A piece of a large message, which can wait for its usual path.
+    Bulk,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The largest payload of a frame.
+    pub frame_bytes: usize,
+    /// The largest message that is worth sending before it is matched.
+    pub eager_bytes: usize,
+}

@@ -1,0 +1,93 @@
+//! A path that belongs to one pair of processes: a ring each way, and two shuttles.
+//!
+//! A shuttle is one cache line that the two take turns to write. Whoever has just read a frame
+//! from it holds the line, so a reply written there crosses in one transfer where a ring takes two.
+
+use super::cell::{Cell, Control, Shape, Slot};
+use super::ring::{Reader, Ring, Taken, Writer};
+
+type ShuttleCell = Cell<56>;
+
+/// One process's share of a lane: the ring that it reads, and the shuttle that it writes first.
+#[cfg_attr(loom, derive(Default))]
+#[repr(C)]
+pub struct Half<const CELLS: usize, const BYTES: usize> {
+    ring: Ring<CELLS, BYTES>,
+    shuttle: ShuttleCell,
+}
+
+impl<const CELLS: usize, const BYTES: usize> Half<CELLS, BYTES> {
+    pub fn clear(&self) {
+        self.ring.clear();
+        self.shuttle.clear();
+    }
+}
+
+struct Shuttle<'a> {
+    cell: &'a ShuttleCell,
+    /// The stamp of the next frame, whoever writes it.
+    stamp: u32,
+    our_turn: bool,
+}
+
+impl Shuttle<'_> {
+    #[inline(always)]
+    fn change_turns(&mut self, our_turn: bool) {
+        self.stamp = self.stamp.wrapping_add(1);
+        self.our_turn = our_turn;
+    }
+}
+
+pub struct Lane<'a, const CELLS: usize, const BYTES: usize> {
+    shuttles: [Shuttle<'a>; 2],
+    /// The shuttle that brought a frame last, whose line is likeliest to be ours.
+    warm: usize,
+    writer: Writer<'a, CELLS, BYTES>,
+    reader: Reader<'a, CELLS, BYTES>,
+}
+
+impl<'a, const CELLS: usize, const BYTES: usize> Lane<'a, CELLS, BYTES> {
+    /// # Safety
+    /// Both halves must have been cleared, and be used only by this lane and its mirror image.
+    pub unsafe fn new(ours: &'a Half<CELLS, BYTES>, theirs: &'a Half<CELLS, BYTES>) -> Self {
+        let shuttle = |cell, our_turn| Shuttle { cell, stamp: 1, our_turn };
+        let shuttles = [shuttle(&ours.shuttle, true), shuttle(&theirs.shuttle, false)];
+        // SAFETY: each ring has this lane at one end, and its mirror image at the other.
+        let (writer, reader) = unsafe { (Writer::new(&theirs.ring), Reader::new(&ours.ring)) };
+        Lane { shuttles, warm: 0, writer, reader }
+    }
+
+    pub fn has_room(&mut self, frames: usize, bytes: usize) -> bool {
+        self.writer.has_room(frames, bytes)
+    }
+
+    #[inline(always)]
+    pub fn claim(&mut self, number: u16, shape: Shape) -> Option<Slot<'a>> {
+        if ShuttleCell::holds(shape) {
+            let cold = !self.shuttles[self.warm & 1].our_turn;
+            let shuttle = &mut self.shuttles[(self.warm ^ usize::from(cold)) & 1];
+            if shuttle.our_turn {
+                let control = Control::new(shuttle.stamp, number, shape);
+                shuttle.change_turns(false);
+                // SAFETY: it was our turn, and the peer's begins when the slot is published.
+                return Some(unsafe { shuttle.cell.slot(control, shape, None) });
+            }
+        }
+        self.writer.claim(number, shape)
+    }
+
+    /// Consumes the frame with this number, whichever way it came.
+    #[inline(always)]
+    pub fn take(&mut self, number: u16) -> Option<Taken<'_>> {
+        for (which, shuttle) in self.shuttles.iter_mut().enumerate() {
+            let control = shuttle.cell.control();
+            if control.is(shuttle.stamp, number) {
+                shuttle.change_turns(true);
+                self.warm = which;
+                // SAFETY: it is our turn now, and the frame's borrow of the lane keeps us from writing.
+                return Some(Taken::lent(unsafe { shuttle.cell.frame(control.shape(), None) }));
+            }
+        }
+        self.reader.take(|control| control.number() == number)
+    }
+}

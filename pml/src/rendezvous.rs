@@ -1,0 +1,310 @@
+//! Moving a message that has been offered and matched.
+//!
+//! The sender pushes pieces, in frames or by writing them directly. Where the receiver can read the
+//! sender's memory it fetches pieces too, so it finishes alone if the sender is busy elsewhere. Both
+//! claim their pieces from one counter. A sender that moved everything itself knows that it is
+//! done; otherwise the receiver says so.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use weft_datatype::Buffer;
+use weft_fabric::shm::Tally;
+use weft_fabric::{Fabric, PeerId};
+
+use crate::request::Stage;
+use crate::send::piece_bytes;
+use crate::wire::{Acceptance, Header};
+use crate::{Pml, RequestKey, State};
+
+/// How long a receiver leaves the work to a sender from which nothing comes.
+const PATIENCE: Duration = Duration::from_micros(20);
+
+/// Direct copies are system calls, and want large pieces.
+const LEAST_DIRECT_PIECE_BYTES: usize = 128 << 10;
+const MOST_DIRECT_PIECE_BYTES: usize = 2 << 20;
+
+/// From this size both sides copy directly, each byte once.
+const BOTH_DIRECT_BYTES: usize = 4 << 20;
+
+/// One turn moves no more than this many pieces for a peer, so that arrivals get their turn.
+const PIECES_PER_TURN: usize = 8;
+
+/// The large messages under way with one peer, oldest first.
+#[derive(Default)]
+pub(crate) struct Transfers {
+    pushes: VecDeque<Acceptance>,
+    fetches: VecDeque<Fetch>,
+    /// How many of the last fetches the sender has not heard of.
+    unanswered: usize,
+    /// Since when the sender has brought nothing, if that has been noticed.
+    quiet_since: Option<Instant>,
+}
+
+struct Fetch {
+    send: RequestKey,
+    receive: RequestKey,
+    address: u64,
+    share: Share,
+    fetched_any: bool,
+}
+
+/// What is left for the receiver to fetch.
+enum Share {
+    Nothing,
+    /// All of this range, without the sender.
+    Alone(Range<usize>),
+    /// Whatever it claims, at once or when the sender has gone quiet.
+    Claimed {
+        tally: Tally,
+        at_once: bool,
+    },
+}
+
+impl Transfers {
+    pub fn is_empty(&self) -> bool {
+        self.pushes.is_empty() && self.fetches.is_empty()
+    }
+
+    pub fn is_pushing(&self) -> bool {
+        !self.pushes.is_empty()
+    }
+}
+
+fn direct_piece_bytes(message_bytes: usize) -> usize {
+    (message_bytes / 8).clamp(LEAST_DIRECT_PIECE_BYTES, MOST_DIRECT_PIECE_BYTES)
+}
+
+impl State {
+    pub(crate) fn start_fetch(&mut self, from: PeerId, send: RequestKey, receive: RequestKey, address: u64) {
+        if self.requests[receive].accepted_bytes() == 0 {
+            self.tell(from, Header::Done { send });
+            return self.finish(receive);
+        }
+        let transfers = &mut self.activate(from).transfers;
+        transfers.fetches.push_back(Fetch {
+            send,
+            receive,
+            address,
+            share: Share::Nothing,
+            fetched_any: false,
+        });
+        transfers.unanswered += 1;
+    }
+
+    pub(crate) fn accepted(&mut self, from: PeerId, acceptance: Acceptance) -> Option<()> {
+        self.expects(from, acceptance.send, Stage::Announced)?;
+        let Acceptance { send, bytes, ref owed, .. } = acceptance;
+        (owed.end <= bytes && bytes <= self.requests[send].buffer.len()).then_some(())?;
+        self.activate(from).transfers.pushes.push_back(acceptance);
+        Some(())
+    }
+
+    pub(crate) fn piece(
+        &mut self,
+        from: PeerId,
+        receive: RequestKey,
+        offset: usize,
+        payload: &[u8],
+    ) -> Option<()> {
+        self.expects(from, receive, Stage::Matched)?;
+        self.requests[receive].store(offset, payload);
+        self.brought(from, receive, payload.len())
+    }
+
+    pub(crate) fn brought(&mut self, from: PeerId, receive: RequestKey, bytes: usize) -> Option<()> {
+        self.expects(from, receive, Stage::Matched)?;
+        self.peers[from.index()].transfers.quiet_since = None;
+        self.count_arrived(from, receive, bytes)
+    }
+
+    fn count_arrived(&mut self, from: PeerId, receive: RequestKey, bytes: usize) -> Option<()> {
+        let request = &mut self.requests[receive];
+        let missing = (request.accepted_bytes() - request.moved_bytes).checked_sub(bytes)?;
+        request.moved_bytes += bytes;
+        if missing == 0 {
+            let Transfers { fetches, unanswered, .. } = &mut self.peers[from.index()].transfers;
+            let at = fetches
+                .iter()
+                .take(fetches.len() - *unanswered)
+                .position(|fetch| fetch.receive == receive)?;
+            let fetch = fetches.remove(at)?;
+            if let Share::Claimed { tally, .. } = fetch.share {
+                self.spent_tallies.push(tally);
+            }
+            if fetch.fetched_any {
+                self.tell(from, Header::Done { send: fetch.send });
+            }
+            self.finish(receive);
+        }
+        Some(())
+    }
+
+    pub(crate) fn done(&mut self, from: PeerId, send: RequestKey) -> Option<()> {
+        self.expects(from, send, Stage::Announced)?;
+        self.sent_whole(from, send);
+        Some(())
+    }
+
+    fn sent_whole(&mut self, to: PeerId, send: RequestKey) {
+        self.peers[to.index()].transfers.pushes.retain(|push| push.send != send);
+        self.finish(send);
+    }
+}
+
+impl Pml {
+    /// Decides how each newly matched message will move, and tells its sender.
+    pub(crate) fn answer_offers(&mut self, id: PeerId) {
+        let (Some(fabric), state) = (&mut self.fabric, &mut self.state) else { return };
+        while let transfers = &mut state.peers[id.index()].transfers
+            && transfers.unanswered > 0
+        {
+            state.spent_tallies.drain(..).for_each(|tally| fabric.close_tally(tally));
+            let at = transfers.fetches.len() - transfers.unanswered;
+            let fetch = &mut transfers.fetches[at];
+            transfers.unanswered -= 1;
+            if at == 0 {
+                transfers.quiet_since = None;
+            }
+            let request = &state.requests[fetch.receive];
+            let bytes = request.accepted_bytes();
+            let mut acceptance = Acceptance {
+                send: fetch.send,
+                receive: fetch.receive,
+                bytes,
+                owed: 0..bytes,
+                tally: 0,
+                address: 0,
+            };
+            if fetch.address != 0 && fabric.direct(id).is_some() {
+                let is_own = fabric.known_peer(fabric.me()) == Some(id);
+                let Some(tally) = (!is_own).then(|| fabric.open_tally()).flatten() else {
+                    fetch.share = Share::Alone(0..bytes);
+                    continue;
+                };
+                let start = request.buffer.as_contiguous().filter(|_| bytes >= BOTH_DIRECT_BYTES);
+                fetch.share = Share::Claimed { tally, at_once: start.is_some() };
+                let address = start.filter(|_| state.lets_senders_write).map_or(0, |start| start as u64);
+                acceptance = Acceptance { owed: 0..0, tally: tally.to_bits(), address, ..acceptance };
+            }
+            state.tell(id, Header::Accept(acceptance));
+        }
+    }
+
+    /// Fetches one piece if that is due, and returns whether it was.
+    pub(crate) fn fetch(&mut self, id: PeerId) -> bool {
+        let (Some(fabric), state) = (&mut self.fabric, &mut self.state) else { return false };
+        let Transfers { fetches, quiet_since, .. } = &mut state.peers[id.index()].transfers;
+        let Some(fetch) = fetches.iter_mut().find(|fetch| !matches!(fetch.share, Share::Nothing)) else {
+            return false;
+        };
+        let request = &state.requests[fetch.receive];
+        let (send, receive, bytes) = (fetch.send, fetch.receive, request.accepted_bytes());
+        let wanted = direct_piece_bytes(bytes);
+        let piece = match &mut fetch.share {
+            Share::Nothing => return false,
+            Share::Alone(rest) => {
+                let piece = rest.start..rest.end.min(rest.start + wanted);
+                rest.start = piece.end;
+                Some(piece).filter(|piece| !piece.is_empty())
+            }
+            &mut Share::Claimed { tally, at_once } => {
+                if !at_once && quiet_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE {
+                    return false;
+                }
+                fabric.claim(None, tally, wanted, bytes).or_else(|| {
+                    fabric.close_tally(tally);
+                    None
+                })
+            }
+        };
+        let Some(piece) = piece else {
+            fetch.share = Share::Nothing;
+            return true;
+        };
+        if get(fabric, id, fetch.address, &request.buffer, piece.clone()) {
+            fetch.fetched_any = true;
+            state.count_arrived(id, receive, piece.len()).expect("a claimed piece is missing until now");
+        } else {
+            // Refused after all, by a filter installed since the probe. The sender brings it.
+            state.tell(
+                id,
+                Header::Accept(Acceptance { send, receive, bytes, owed: piece, tally: 0, address: 0 }),
+            );
+        }
+        true
+    }
+
+    /// Pushes a few pieces, and returns whether any went.
+    pub(crate) fn push(&mut self, id: PeerId) -> bool {
+        (0..PIECES_PER_TURN).take_while(|_| self.push_piece(id)).count() > 0
+    }
+
+    fn push_piece(&mut self, id: PeerId) -> bool {
+        let (Some(fabric), state) = (&mut self.fabric, &mut self.state) else { return false };
+        let peer = &mut state.peers[id.index()];
+        let Some(push) = peer.transfers.pushes.front_mut() else { return false };
+        let (send, receive, bytes) = (push.send, push.receive, push.bytes);
+        let request = &mut state.requests[send];
+        let source =
+            request.buffer.as_contiguous().filter(|_| push.address != 0 && fabric.direct(id).is_some());
+        let frame_bytes = piece_bytes(bytes, fabric.limits(id).frame_bytes);
+        if push.owed.is_empty() {
+            // A piece that we claim and cannot send would be out of the receiver's reach.
+            if source.is_none() && !fabric.has_room(id, 1, 2 * frame_bytes) {
+                return false;
+            }
+            let wanted = if source.is_some() { direct_piece_bytes(bytes) } else { frame_bytes };
+            match Tally::from_bits(push.tally).and_then(|tally| fabric.claim(Some(id), tally, wanted, bytes))
+            {
+                Some(piece) => push.owed = piece,
+                None => return peer.transfers.pushes.pop_front().is_some(),
+            }
+        }
+        let Range { start: offset, end } = push.owed;
+        let placed = source.zip(fabric.direct(id)).is_some_and(|(source, direct)| {
+            // SAFETY: the piece lies within the send's buffer, and the receiver offered its own.
+            unsafe { direct.put(push.address + offset as u64, source.add(offset), end - offset) }
+        });
+        let moved = if placed { end - offset } else { frame_bytes.min(end - offset) };
+        if !placed
+            && !peer.transmit(
+                (fabric, id),
+                &Header::Piece { receive, offset },
+                &request.buffer,
+                offset,
+                moved,
+            )
+        {
+            return false;
+        }
+        peer.transfers.pushes[0].owed.start += moved;
+        request.moved_bytes += moved;
+        let whole = request.moved_bytes == bytes;
+        if placed {
+            state.tell(id, Header::Placed { receive, bytes: moved });
+        }
+        if whole {
+            state.sent_whole(id, send);
+        }
+        true
+    }
+}
+
+/// Reads one piece of the message at the sender's `address` into `buffer`.
+fn get(fabric: &mut Fabric, from: PeerId, address: u64, buffer: &Buffer, piece: Range<usize>) -> bool {
+    let Some(direct) = fabric.direct(from) else { return false };
+    let remote = address + piece.start as u64;
+    if let Some(start) = buffer.as_contiguous() {
+        // SAFETY: the piece lies within the receive's buffer, and the sender offered its own.
+        return unsafe { direct.get(remote, start.add(piece.start), piece.len()) };
+    }
+    let mut bounce = vec![0; piece.len()];
+    // SAFETY: the piece fits `bounce`, and the sender offered its buffer.
+    let got = unsafe { direct.get(remote, bounce.as_mut_ptr(), piece.len()) };
+    if got {
+        buffer.unpack(piece.start, &bounce);
+    }
+    got
+}

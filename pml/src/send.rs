@@ -1,0 +1,184 @@
+//! Sends: straight to the transport where possible, and otherwise through the peer's backlog.
+
+use weft_datatype::Buffer;
+use weft_fabric::{Fabric, PeerId, Urgency};
+use weft_pmi::ProcessId;
+
+use crate::credit::PROMISED_BYTES;
+use crate::peer::{Outgoing, Peer};
+use crate::request::{Request, Role, Stage};
+use crate::wire::{self, Header, Heading};
+use crate::{Envelope, Key, Pml, PmlError, RequestKey};
+
+/// A longer message goes in frames of about an eighth of it, but no less than this, so that the
+/// receiver copies one while the sender copies the next.
+const LEAST_PIECE_BYTES: usize = 4 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Standard,
+    /// Completes only once a receive has matched.
+    Synchronous,
+}
+
+pub(crate) fn piece_bytes(message_bytes: usize, frame_bytes: usize) -> usize {
+    (message_bytes / 8).next_power_of_two().max(LEAST_PIECE_BYTES).min(frame_bytes)
+}
+
+impl Peer {
+    /// Sends one frame with the next number, and `bytes` from `offset` of `buffer` as its payload.
+    #[inline(never)]
+    pub(crate) fn transmit(
+        &mut self,
+        (fabric, id): (&mut Fabric, PeerId),
+        header: &Header,
+        buffer: &Buffer,
+        offset: usize,
+        bytes: usize,
+    ) -> bool {
+        let urgency = if matches!(header, Header::Piece { .. }) { Urgency::Bulk } else { Urgency::Prompt };
+        let sent =
+            fabric.send(id, urgency, header.emit(self.sent).words(), bytes, |out| buffer.pack(offset, out));
+        self.sent = self.sent.wrapping_add(sent.into());
+        sent
+    }
+}
+
+impl Pml {
+    /// Sends a small message with no request, if the transport takes it now.
+    #[inline(always)]
+    pub fn send_now(&mut self, to: ProcessId, envelope: Envelope, buffer: &Buffer) -> bool {
+        self.send_short(to, envelope, buffer).is_some()
+    }
+
+    /// Returns the peer and the frame's number.
+    #[inline(always)]
+    fn send_short(&mut self, to: ProcessId, envelope: Envelope, buffer: &Buffer) -> Option<(PeerId, u32)> {
+        let fabric = self.fabric.as_mut()?;
+        let (id, bytes) = (fabric.known_peer(to)?, buffer.len());
+        let peer = self.state.peers.get_mut(id.index())?;
+        let number = peer.sent;
+        let sent = bytes <= LEAST_PIECE_BYTES
+            && envelope.context.job == to.job
+            && peer.backlog.is_empty()
+            && peer.credit.covers(bytes)
+            && fabric.send(id, Urgency::Prompt, &wire::short_head(number, envelope), bytes, |out| {
+                buffer.pack(0, out)
+            });
+        sent.then(|| {
+            peer.sent = number.wrapping_add(1);
+            peer.credit.spend(bytes);
+            (id, number)
+        })
+    }
+
+    /// Starts a send. `cookie` comes back in its completion.
+    #[inline(always)]
+    pub fn send(
+        &mut self,
+        to: ProcessId,
+        envelope: Envelope,
+        buffer: Buffer,
+        mode: Mode,
+        cookie: u32,
+    ) -> Result<RequestKey, PmlError> {
+        // Nothing may leave unless its request can be made.
+        self.state.requests.reserve()?;
+        if mode == Mode::Standard
+            && let Some((peer, number)) = self.send_short(to, envelope, &buffer)
+        {
+            let request = Request::new(Role::Send, Stage::Finished, envelope, Buffer::EMPTY, cookie);
+            return Ok(self.state.requests.insert(Request { peer, number, ..request })?);
+        }
+        let role = if mode == Mode::Standard { Role::Send } else { Role::AnsweredSend };
+        self.queue_send(to, Request::new(role, Stage::Queued, envelope, buffer, cookie))
+    }
+
+    #[inline(never)]
+    fn queue_send(&mut self, to: ProcessId, request: Request) -> Result<RequestKey, PmlError> {
+        let fabric = self.fabric.as_mut().ok_or(PmlError::Closed)?;
+        let (id, bytes) = (fabric.peer(to)?, request.buffer.len());
+        if bytes <= fabric.limits(id).eager_bytes && !self.state.peer(id).credit.covers(bytes) {
+            // A process that only sends has had no other reason to look for returned credit.
+            while fabric.poll(&mut self.state)
+                && bytes <= PROMISED_BYTES
+                && !self.state.peer(id).credit.covers(bytes)
+            {}
+        }
+        let key = self.state.requests.insert(Request { peer: id, ..request })?;
+        self.state.activate(id).backlog.push_back(Outgoing::Send(key));
+        self.flush();
+        Ok(key)
+    }
+
+    /// Sends what the transport takes of one peer's backlog, and returns whether it took anything.
+    pub(crate) fn flush_backlog(&mut self, id: PeerId) -> bool {
+        let before = self.state.peers[id.index()].sent;
+        while let Some(outgoing) = self.state.peers[id.index()].backlog.pop_front() {
+            let (Some(fabric), peer) = (&mut self.fabric, &mut self.state.peers[id.index()]) else { break };
+            let gone = match outgoing {
+                Outgoing::Control(ref header) => peer.transmit((fabric, id), header, &Buffer::EMPTY, 0, 0),
+                Outgoing::Send(key) => {
+                    let request = &mut self.state.requests[key];
+                    let gone = advance_send(fabric, peer, key, request);
+                    if request.stage == Stage::Finished {
+                        self.state.finish(key);
+                    }
+                    gone
+                }
+            };
+            if !gone {
+                self.state.peers[id.index()].backlog.push_front(outgoing);
+                break;
+            }
+        }
+        self.state.peers[id.index()].sent != before
+    }
+}
+
+/// Returns whether the send is through with the backlog.
+fn advance_send(fabric: &mut Fabric, peer: &mut Peer, key: RequestKey, request: &mut Request) -> bool {
+    let (id, bytes) = (request.peer, request.buffer.len());
+    let limits = fabric.limits(id);
+    let piece = piece_bytes(bytes, limits.frame_bytes);
+    if request.stage == Stage::Queued {
+        request.number = peer.sent;
+        // The rest of a long message that stalls would wait for our next call, where an offer
+        // lets the receiver fetch it.
+        let unasked = bytes <= limits.eager_bytes
+            && peer.credit.covers(bytes)
+            && (bytes <= PROMISED_BYTES || fabric.has_room(id, bytes.div_ceil(piece), bytes + piece));
+        let answered = !unasked || request.role == Role::AnsweredSend;
+        let heading =
+            Heading { envelope: request.envelope, bytes, send: if answered { key } else { Key::NULL } };
+        let (header, first) = if unasked {
+            (Header::Begin(heading), bytes.min(piece))
+        } else {
+            (
+                Header::Offer {
+                    heading,
+                    address: request.buffer.as_contiguous().map_or(0, |start| start as u64),
+                },
+                0,
+            )
+        };
+        if !peer.transmit((fabric, id), &header, &request.buffer, 0, first) {
+            return false;
+        }
+        if !unasked {
+            (request.role, request.stage) = (Role::AnsweredSend, Stage::Announced);
+            return true;
+        }
+        peer.credit.spend(bytes);
+        (request.stage, request.moved_bytes) = (Stage::Continuing, first);
+    }
+    while request.moved_bytes < bytes {
+        let next = piece.min(bytes - request.moved_bytes);
+        if !peer.transmit((fabric, id), &Header::More, &request.buffer, request.moved_bytes, next) {
+            return false;
+        }
+        request.moved_bytes += next;
+    }
+    request.stage = if request.role == Role::AnsweredSend { Stage::Announced } else { Stage::Finished };
+    true
+}
