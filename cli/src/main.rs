@@ -1,5 +1,6 @@
 //! The `weft` command. `mpiexec`, `mpirun`, `mpicc` and `mpicxx` are links to it.
 
+mod launch;
 mod prefix;
 mod wrapper;
 
@@ -11,11 +12,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, Parser};
+use weft_os::settings;
 
 /// Weft, an implementation of MPI 5.0
 #[derive(Parser)]
 #[command(name = "weft", version)]
 enum Command {
+    /// Start an MPI job, as mpiexec does
+    Run(Verbatim),
     /// Compile and link a C program, as mpicc does
     Cc(Verbatim),
     /// Compile and link a C++ program, as mpicxx does
@@ -33,8 +37,9 @@ struct Verbatim {
 impl Command {
     fn run(self) -> Result<ExitCode> {
         match self {
-            Command::Cc(given) => wrapper::run(&wrapper::C, given.arguments),
-            Command::Cxx(given) => wrapper::run(&wrapper::CXX, given.arguments),
+            Command::Run(given) => launch::run(given.arguments),
+            Command::Cc(given) => wrapper::run(&settings::CC, given.arguments),
+            Command::Cxx(given) => wrapper::run(&settings::CXX, given.arguments),
         }
     }
 }
@@ -46,6 +51,7 @@ fn main() -> ExitCode {
     let given = Verbatim { arguments: arguments.collect() };
     // Distributions add a suffix to these names, as in mpicc.weft.
     let command = match name.split('.').next() {
+        Some("mpiexec" | "mpirun") => Command::Run(given),
         Some("mpicc") => Command::Cc(given),
         Some("mpicxx" | "mpic++") => Command::Cxx(given),
         _ => Command::parse(),

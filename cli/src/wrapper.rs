@@ -5,19 +5,13 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
+use weft_os::settings::Setting;
 
 use crate::prefix::Prefix;
-
-pub struct Language {
-    variable: &'static str,
-    compiler: &'static str,
-}
-
-pub const C: Language = Language { variable: "WEFT_CC", compiler: "cc" };
-pub const CXX: Language = Language { variable: "WEFT_CXX", compiler: "c++" };
 
 const LIBRARY: &str = "mpi_abi";
 /// With one of these the compiler stops before the linker.
@@ -27,9 +21,10 @@ const ABOUT_COMPILER: [&str; 3] = ["-v", "--version", "--help"];
 /// Marks the compiler's environment, in case it is this wrapper by another name.
 const INSIDE_VARIABLE: &str = "_WEFT_WRAPPING";
 
-pub fn run(language: &Language, mut arguments: Vec<OsString>) -> Result<ExitCode> {
+/// `setting` names the compiler.
+pub fn run(setting: &Setting, mut arguments: Vec<OsString>) -> Result<ExitCode> {
     let prefix = Prefix::find()?;
-    let compiler = language.compiler()?;
+    let compiler = compiler(setting)?;
     let compile = vec![joined("-I", prefix.include())];
     let link = link_flags(&prefix);
     let query = arguments.extract_if(.., |argument| as_query(argument).is_some()).last();
@@ -42,7 +37,7 @@ pub fn run(language: &Language, mut arguments: Vec<OsString>) -> Result<ExitCode
     let (search, libraries) = link.split_at(if links { 1 } else { 0 });
     let command = [&compiler[..], &compile, search, &arguments, if links { libraries } else { &[] }].concat();
 
-    let Some(query) = query.as_deref().and_then(as_query) else { return execute(language, &command) };
+    let Some(query) = query.as_deref().and_then(as_query) else { return execute(setting, &command) };
     let words = match query {
         "show" | "showme" | "link_info" | "link-info" => command,
         "compile_info" | "compile-info" => [compiler, compile, arguments].concat(),
@@ -63,24 +58,19 @@ pub fn run(language: &Language, mut arguments: Vec<OsString>) -> Result<ExitCode
     Ok(ExitCode::SUCCESS)
 }
 
-impl Language {
-    /// The compiler's command. As with make's `CC` it may have several words, such as `ccache gcc`.
-    fn compiler(&self) -> Result<Vec<OsString>> {
-        let setting = env::var_os(self.variable).unwrap_or_default();
-        if std::path::Path::new(&setting).is_file() {
-            return Ok(vec![setting]);
-        }
-        let words = shlex::bytes::split(setting.as_bytes())
-            .with_context(|| format!("{} has an unclosed quote: {}", self.variable, setting.display()))?;
-        if words.is_empty() {
-            return Ok(vec![self.compiler.into()]);
-        }
-        Ok(words.iter().map(|word| OsStr::from_bytes(word).to_owned()).collect())
+/// The compiler's command. As with make's `CC` it may have several words, such as `ccache gcc`.
+fn compiler(setting: &Setting) -> Result<Vec<OsString>> {
+    let text = setting.text();
+    if text.contains('/') && Path::new(&text).is_file() {
+        return Ok(vec![text.into()]);
     }
+    let words = shlex::split(&text).filter(|words| !words.is_empty());
+    let words = words.ok_or_else(|| setting.invalid("a command whose quotes are closed"))?;
+    Ok(words.into_iter().map(OsString::from).collect())
 }
 
-fn execute(language: &Language, command: &[OsString]) -> Result<ExitCode> {
-    let (variable, compiler) = (language.variable, &command[0]);
+fn execute(setting: &Setting, command: &[OsString]) -> Result<ExitCode> {
+    let (variable, compiler) = (setting.name, &command[0]);
     let this_process = OsString::from(std::process::id().to_string());
     if env::var_os(INSIDE_VARIABLE).as_ref() == Some(&this_process) {
         bail!("the compiler {} is this wrapper; set {variable} to a real compiler", compiler.display());

@@ -1,0 +1,128 @@
+//! Dividing the processors that the launcher may use among its ranks.
+
+use std::{env, fmt};
+
+use anyhow::{Context, Result};
+use hwlocality::Topology;
+use hwlocality::object::types::ObjectType;
+use hwlocality::topology::builder::TypeFilter;
+use rustix::thread::{CpuSet, sched_getaffinity};
+
+use crate::launch::link::Binding;
+
+/// Processors, by the kernel's numbers, in rising order.
+#[derive(Clone)]
+pub struct Cpus(Vec<usize>);
+
+impl Cpus {
+    /// Those that this process may use. Empty if the kernel will not say, and then no rank is bound.
+    pub fn allowed() -> Cpus {
+        let mask = sched_getaffinity(None).unwrap_or_default();
+        Cpus((0..CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu)).collect())
+    }
+
+    pub fn count(&self) -> u32 {
+        self.0.len() as u32
+    }
+
+    pub fn mask(&self) -> CpuSet {
+        let mut mask = CpuSet::new();
+        self.0.iter().for_each(|&cpu| mask.set(cpu));
+        mask
+    }
+}
+
+/// As in `0-3,8`.
+impl fmt::Display for Cpus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let runs = self.0.chunk_by(|one, next| one + 1 == *next).map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        });
+        f.write_str(&runs.collect::<Vec<_>>().join(","))
+    }
+}
+
+/// Each rank's processors, or `None` to leave them unbound. The caller must be the only thread.
+pub fn divide(allowed: &Cpus, ranks: usize, binding: Binding) -> Result<Option<Vec<Cpus>>> {
+    if binding == Binding::None || ranks > allowed.0.len() || (ranks == 1 && binding == Binding::Share) {
+        return Ok(None);
+    }
+    let topology = discover().context("hwloc cannot describe this machine; try --bind-to none")?;
+    Ok(divide_on(&topology, allowed, ranks, binding))
+}
+
+/// Finds the cores and nothing else: hwloc's plugins alone take longer to load than a small job to run.
+fn discover() -> Result<Topology> {
+    // SAFETY: there is no other thread. The ranks' environment comes from the plan, not from this one.
+    unsafe {
+        env::set_var("HWLOC_PLUGINS_PATH", "");
+        // The x86 backend moves the caller to each processor in turn.
+        env::set_var("HWLOC_COMPONENTS", "-x86");
+    }
+    let mut builder = Topology::builder().with_common_type_filter(TypeFilter::KeepNone)?;
+    for kept in [ObjectType::Package, ObjectType::Core] {
+        builder = builder.with_type_filter(kept, TypeFilter::KeepAll)?;
+    }
+    Ok(builder.build()?)
+}
+
+/// Gives each rank a run of neighbouring cores, or of hardware threads if the cores are too few.
+fn divide_on(topology: &Topology, allowed: &Cpus, ranks: usize, binding: Binding) -> Option<Vec<Cpus>> {
+    let allowed_parts = |kind| -> Vec<Vec<usize>> {
+        let sets = topology.objects_with_type(kind).filter_map(|object| object.cpuset());
+        let is_allowed = |cpu: &usize| allowed.0.binary_search(cpu).is_ok();
+        let parts = sets.map(|set| set.iter_set().map(usize::from).filter(is_allowed).collect::<Vec<_>>());
+        parts.filter(|part| !part.is_empty()).collect()
+    };
+    let parts =
+        [ObjectType::Core, ObjectType::PU].map(allowed_parts).into_iter().find(|of| of.len() >= ranks)?;
+    let share = |rank: usize| {
+        let first = rank * parts.len() / ranks;
+        let end = if binding == Binding::Core { first + 1 } else { (rank + 1) * parts.len() / ranks };
+        let mut cpus = parts[first..end].concat();
+        cpus.sort_unstable();
+        Cpus(cpus)
+    };
+    Some((0..ranks).map(share).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Two sockets of four cores, whose second threads are numbered after all the first ones.
+    const THREADED: &str = "package:2 core:4 pu:2(indexes=0,8,1,9,2,10,3,11,4,12,5,13,6,14,7,15)";
+
+    fn masks(
+        machine: &str,
+        allowed: impl IntoIterator<Item = usize>,
+        ranks: usize,
+        binding: Binding,
+    ) -> String {
+        let topology = Topology::builder().from_synthetic(machine).unwrap().build().unwrap();
+        let shares = divide_on(&topology, &Cpus(allowed.into_iter().collect()), ranks, binding);
+        shares.unwrap_or_default().iter().map(Cpus::to_string).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn every_core_goes_to_one_rank() {
+        assert_eq!(masks("core:2 pu:1", 0..2, 2, Binding::Share), "0 1");
+        assert_eq!(masks("core:16 pu:1", 0..16, 2, Binding::Share), "0-7 8-15");
+        assert_eq!(masks("core:16 pu:1", 0..16, 3, Binding::Share), "0-4 5-9 10-15");
+        assert_eq!(masks("core:16 pu:1", 0..16, 2, Binding::Core), "0 8");
+    }
+
+    #[test]
+    fn threads_of_a_core_stay_together_while_cores_suffice() {
+        assert_eq!(masks(THREADED, 0..16, 2, Binding::Share), "0-3,8-11 4-7,12-15");
+        assert_eq!(masks(THREADED, [0, 1, 8, 9], 2, Binding::Share), "0,8 1,9");
+        assert_eq!(masks(THREADED, [0, 1, 8, 9], 4, Binding::Share), "0 8 1 9");
+    }
+
+    #[test]
+    fn only_allowed_processors_are_given() {
+        assert_eq!(masks(THREADED, [2, 3, 5, 6, 14], 2, Binding::Share), "2-3 5-6,14");
+        assert_eq!(masks(THREADED, [2, 3], 3, Binding::Share), "");
+    }
+}

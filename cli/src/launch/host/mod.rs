@@ -1,0 +1,130 @@
+//! The launcher's part on one host: it starts the ranks, answers them, and sees that no process is left.
+//!
+//! All that it knows of the job comes over its link. The ranks' output goes to its own standard output
+//! and error, and rank 0 gets its standard input.
+
+mod binding;
+mod door;
+mod lines;
+mod output;
+mod program;
+mod spawn;
+mod start;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::event::{PollFd, PollFlags};
+use rustix::process;
+
+use super::family::Family;
+use super::link::{Link, Order, Plan, Report};
+use super::{signals, wait_for};
+use door::Door;
+use output::{Outlets, Pump};
+
+/// Unlike the coordinator's, so that killing `mpiexec` by name leaves this process to clean up.
+pub const NAME: &str = "weft-host";
+/// How long output may take once the coordinator has gone.
+const TO_DELIVER: Duration = Duration::from_millis(200);
+
+pub fn serve(link: &Link) {
+    let Some(plan) = link.receive() else { return };
+    if let Err(error) = run(link, &plan) {
+        link.send(&Report::Failed(error.into()));
+    }
+    link.send(&Report::Done);
+}
+
+fn run(link: &Link, plan: &Plan) -> Result<()> {
+    rustix::thread::set_name(&std::ffi::CString::new(NAME)?)?;
+    // This process writes to the terminal from a background group.
+    signals::mask(libc::SIG_BLOCK, &[libc::SIGTTOU, libc::SIGTTIN]);
+    let family = Family::found()?;
+    let mut outlets = Outlets::new();
+    let (door, started) = match start::start_ranks(plan, &mut outlets) {
+        Ok(ranks) => ranks,
+        Err(error) => return family.kill_all().and(Err(error)),
+    };
+    // The ranks stay in the user's process group, where they can read the terminal. This process leaves
+    // it, so as to outlive a SIGKILL to the group. It cannot if it leads a session, and need not.
+    // SAFETY: it has no precondition. rustix's type cannot hold the 0 of a group outside our namespace.
+    let user_group = unsafe { libc::getpgrp() } as u32;
+    let _ = process::setpgid(None, None);
+
+    let mut host = Host { link, family, door, started, user_group };
+    let pump = outlets.pump().context("cannot start a thread for the ranks' output");
+    let served = if pump.is_ok() { host.serve_ranks() } else { Ok(()) };
+    host.started.keys().for_each(|&pid| signals::send(pid, libc::SIGKILL));
+    host.family.kill_all()?;
+    served.and(deliver(link, pump?))
+}
+
+/// Waits for the rest of the output to be written, for as long as the coordinator does.
+fn deliver(link: &Link, pump: Pump) -> Result<()> {
+    pump.hurry();
+    loop {
+        let [done, ordered] = wait_for([pump.watch(), PollFd::new(link, PollFlags::IN)], None)?;
+        if done {
+            return pump.finish();
+        }
+        if ordered && link.receive::<Order>().is_none() {
+            return wait_for([pump.watch()], Some(TO_DELIVER)).map(drop);
+        }
+    }
+}
+
+struct Host<'a> {
+    link: &'a Link,
+    family: Family,
+    door: Door,
+    /// The rank of each process that was started and is not yet collected.
+    started: HashMap<u32, u32>,
+    user_group: u32,
+}
+
+impl Host<'_> {
+    /// Returns when no process is left, or when those left are to be killed.
+    fn serve_ranks(&mut self) -> Result<()> {
+        loop {
+            let watched = [self.door.watch(), self.family.watch(), PollFd::new(self.link, PollFlags::IN)];
+            let [called, died, ordered] = wait_for(watched, None)?;
+            if called {
+                self.door.serve()?;
+            }
+            if died {
+                for (pid, ending) in self.family.reap() {
+                    if let Some(rank) = self.started.remove(&pid) {
+                        self.door.rank_ended(rank, ending);
+                    }
+                }
+            }
+            self.door.take_reports().for_each(|report| self.link.send(&report));
+            if died && !self.family.has_children() {
+                return Ok(());
+            }
+            if ordered {
+                match self.link.receive() {
+                    Some(Order::SignalAll { signal, from_terminal }) => {
+                        self.signal_all(signal, from_terminal)
+                    }
+                    Some(Order::SignalRanks { signal }) => self.signal_ranks(signal),
+                    Some(Order::Kill) | None => return Ok(()),
+                }
+            }
+        }
+    }
+
+    fn signal_all(&self, signal: i32, from_terminal: bool) {
+        let missed = |group| !from_terminal || group != self.user_group;
+        let processes = self.family.descendants();
+        processes.iter().filter(|each| missed(each.group)).for_each(|each| signals::send(each.pid, signal));
+    }
+
+    fn signal_ranks(&self, signal: i32) {
+        for (&pid, &rank) in &self.started {
+            signals::send(self.door.process_in_mpi(rank).unwrap_or(pid), signal);
+        }
+    }
+}

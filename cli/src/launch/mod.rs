@@ -1,0 +1,61 @@
+//! `mpiexec`. A coordinator decides the job's fate; a process on each host starts and serves the ranks.
+//!
+//! The two share nothing but a [`link::Link`], and each ends the job's processes if the other is killed.
+
+mod coordinator;
+mod family;
+mod host;
+mod link;
+mod options;
+mod signals;
+mod verdict;
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::event::{PollFd, Timespec, poll};
+use rustix::io::Errno;
+use weft_pmi::control::Secret;
+use weft_pmi::{HostMap, JobId};
+
+use link::Plan;
+use options::Wish;
+
+pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
+    let text = match options::parse(arguments)? {
+        Wish::Help => options::HELP,
+        Wish::Version => concat!("mpiexec (Weft) ", env!("CARGO_PKG_VERSION"), "\n"),
+        Wish::Run { apps, binding, size } => {
+            let time_limit = options::time_limit(&env::var_os("MPIEXEC_TIMEOUT").unwrap_or_default())?;
+            let plan = Plan {
+                job: JobId::random()?,
+                secret: Secret::random()?,
+                hosts: HostMap::single_host(size),
+                host: 0,
+                apps,
+                binding,
+                environment: env::vars_os().collect(),
+            };
+            return coordinator::run(&plan, time_limit).map(ExitCode::from);
+        }
+    };
+    io::stdout().write_all(text.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Sleeps until a descriptor is ready or `limit` has passed, and tells which are ready.
+fn wait_for<const N: usize>(mut watched: [PollFd<'_>; N], limit: Option<Duration>) -> Result<[bool; N]> {
+    match poll(&mut watched, timespec(limit).as_ref()) {
+        Ok(_) | Err(Errno::INTR) => Ok(watched.map(|fd| !fd.revents().is_empty())),
+        Err(errno) => Err(errno).context("cannot wait for events"),
+    }
+}
+
+/// Callers wait in loops, so a long limit may be cut to what every kernel accepts.
+fn timespec(limit: Option<Duration>) -> Option<Timespec> {
+    limit.and_then(|limit| limit.min(Duration::from_secs(86_400)).try_into().ok())
+}

@@ -1,0 +1,43 @@
+//! A harness for tests of the tree that `make stage` installs. Its failures are panics.
+
+mod run;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+pub use run::{Outcome, Run, Running, wait_until};
+
+/// A file of the repository.
+pub fn source(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the package is in the workspace").join(path)
+}
+
+/// The staged installation.
+pub fn prefix() -> PathBuf {
+    let prefix = source(&env::var("CARGO_TARGET_DIR").unwrap_or("target".to_owned())).join("stage");
+    prefix.canonicalize().unwrap_or_else(|error| panic!("{}: {error}; run `make stage`", prefix.display()))
+}
+
+/// One of the staged commands.
+pub fn tool(name: &str) -> Run {
+    Run::new(prefix().join("bin").join(name))
+}
+
+pub fn mpiexec(ranks: u32) -> Run {
+    tool("mpiexec").args(["-n", &ranks.to_string()])
+}
+
+/// Builds a C file with the staged `mpicc`, and returns the executable.
+pub fn compile(file: &Path) -> PathBuf {
+    let directory = prefix().with_file_name("test-programs");
+    let program = directory.join(file.strip_prefix(source("")).expect("a file of the repository"));
+    let program = program.with_extension("");
+    std::fs::create_dir_all(program.parent().unwrap()).unwrap();
+    // Renamed into place, since another test may be building or running the same program.
+    let scratch = tempfile::tempdir_in(directory).unwrap();
+    let built = scratch.path().join("built");
+    let mpicc = tool("mpicc").args(["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-pthread", "-I"]);
+    mpicc.args([&source("tests/c"), file]).args(["-lm", "-o"]).arg(&built).run().success();
+    std::fs::rename(built, &program).unwrap();
+    program
+}
