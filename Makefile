@@ -1,0 +1,64 @@
+PREFIX ?= /usr/local
+DESTDIR ?=
+# release, or dev for a quicker build with debug assertions.
+PROFILE ?= release
+CARGO ?= cargo
+CARGO_TARGET_DIR ?= target
+
+# rustup's directory is on PATH only in shells started after it was installed.
+export PATH := $(PATH):$(HOME)/.cargo/bin
+# Recipes read this from the environment, so that it may hold spaces and quotes. Not every shell expands PREFIX=~/dir.
+export INSTALL_DIR = $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(subst ~/,$(HOME)/,$(PREFIX)),$(PREFIX))
+
+# Where cargo puts what it builds.
+OUT := $(CARGO_TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+STAGE := $(CARGO_TARGET_DIR)/stage
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+
+.PHONY: all build install stage run test test-loom lint clean
+
+all: build
+
+-include abi/abi.mk
+ifneq ($(wildcard abi/abi.mk),)
+install: install-abi
+endif
+
+build:
+	@ci/setup build
+	$(CARGO) build --profile $(PROFILE) -p weft-cli
+
+install: build
+	install -D -m 755 $(OUT)/weft "$$INSTALL_DIR/bin/weft"
+	for name in mpiexec mpirun mpicc mpicxx; do ln -sf weft "$$INSTALL_DIR/bin/$$name" || exit; done
+	sed 's/@VERSION@/$(VERSION)/' cli/weft.pc.in >$(OUT)/weft.pc
+	install -D -m 644 $(OUT)/weft.pc "$$INSTALL_DIR/lib/pkgconfig/weft.pc"
+
+# The tree that the tests and `make run` use.
+stage:
+	@$(MAKE) --no-print-directory install DESTDIR= PREFIX=$(STAGE)
+
+run: stage
+	$(STAGE)/bin/mpicc -O2 examples/halo.c -lm -o $(OUT)/halo
+	$(STAGE)/bin/mpiexec -n 2 $(OUT)/halo
+	$(STAGE)/bin/weft bench
+
+test:
+	@ci/setup test
+	@$(MAKE) --no-print-directory stage
+	$(CARGO) test --workspace --no-fail-fast
+	@$(MAKE) --no-print-directory test-loom
+
+# A directory of its own, since the flag would otherwise rebuild everything twice.
+test-loom:
+	RUSTFLAGS='--cfg loom' $(CARGO) test --release --target-dir $(CARGO_TARGET_DIR)/loom \
+		-p weft-fabric -p weft-engine --test 'loom*'
+
+lint:
+	@ci/setup lint
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets -- -D warnings
+	git grep -lIE '^#!.*[/ ](ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs shellcheck
+
+clean:
+	$(CARGO) clean
