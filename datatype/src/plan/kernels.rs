@@ -31,7 +31,7 @@ trait Mover: Copy {
     }
 }
 
-/// Runs of `N` bytes, for any `N`.
+/// Runs of exactly `N` bytes.
 #[derive(Clone, Copy)]
 struct Exact<const N: usize>;
 
@@ -47,7 +47,7 @@ impl<const N: usize> Mover for Exact<N> {
     }
 }
 
-/// Runs of 8 bytes. On x86-64 two of them are packed with one store, which the compiler does not find.
+/// Runs of 8 bytes. On x86-64 two of them are packed with one store.
 #[derive(Clone, Copy)]
 struct Word;
 
