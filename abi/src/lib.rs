@@ -1,1 +1,77 @@
-//! The C faces of Weft, generated from one table.
+//! The C faces of Weft, generated from one table. `docs/bindings.md` tells how to add a function.
+//!
+//! A call goes from a face's exported symbol to its generated entry point, which is generic over
+//! [`Abi`] and converts the arguments, and from there to a hand-written body in `calls`.
+
+pub mod args;
+mod calls;
+mod errors;
+mod face;
+mod handles;
+
+use weft_engine::{Engine, Error, Guard, Lock, Phase, Result, error};
+
+pub use face::{Abi, Face, Values};
+pub use tables::constants;
+
+pub mod tables {
+    use crate::Values;
+    use crate::handles::{INVALID_BITS, Predefined};
+
+    include!(concat!(env!("OUT_DIR"), "/tables.rs"));
+}
+
+/// Each function here is unsafe in the ways in which the standard's C function is.
+#[doc(hidden)]
+#[allow(non_snake_case, unused, unsafe_op_in_unsafe_fn, clippy::all, clippy::undocumented_unsafe_blocks)]
+pub mod entries {
+    use weft_engine::*;
+
+    use crate::args::*;
+    use crate::errors::{self, Call};
+    use crate::face::face_of;
+    use crate::tables::choice;
+    use crate::{Abi, calls};
+
+    /// `?` for a labelled block. A closure would serve too, but might not be inlined.
+    macro_rules! attempt {
+        ($label:lifetime, $result:expr) => {
+            match $result {
+                Ok(value) => value,
+                Err(error) => break $label Err(error),
+            }
+        };
+    }
+
+    include!(concat!(env!("OUT_DIR"), "/entries.rs"));
+}
+
+include!(concat!(env!("OUT_DIR"), "/exports.rs"));
+
+static ENGINE: Lock<Engine> = Lock::new();
+
+#[inline(always)]
+fn lock() -> Guard<'static> {
+    ENGINE.lock()
+}
+
+#[inline(always)]
+fn lock_running() -> Result<Guard<'static>> {
+    #[cold]
+    fn not_running(phase: Phase) -> Error {
+        match phase {
+            Phase::Finalized => error!(Other, "called after MPI_Finalize"),
+            _ => error!(Other, "called before MPI_Init"),
+        }
+    }
+
+    let mpi = lock();
+    if mpi.phase() == Phase::Running { Ok(mpi) } else { Err(not_running(mpi.phase())) }
+}
+
+/// Lets `weft info` list the functions that have no body.
+#[unsafe(no_mangle)]
+extern "C" fn MPIX_Weft_unsupported(index: i32) -> *const std::ffi::c_char {
+    let name = usize::try_from(index).ok().and_then(|index| entries::UNSUPPORTED.get(index));
+    name.map_or(std::ptr::null(), |name| name.as_ptr())
+}

@@ -83,6 +83,7 @@ struct Details {
     class: Class,
     message: String,
     comm: Option<CommId>,
+    code: i32,
 }
 
 impl Error {
@@ -90,7 +91,19 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn new(class: Class, message: impl fmt::Display) -> Error {
-        Error(Box::new(Details { class, message: message.to_string(), comm: None }))
+        Error(Box::new(Details { class, message: message.to_string(), comm: None, code: class as i32 }))
+    }
+
+    /// An error whose code a user's callback chose.
+    pub fn with_code(code: i32, message: impl fmt::Display) -> Error {
+        let mut error = Error::new(Class::Other, message);
+        error.0.code = code;
+        error
+    }
+
+    /// What a C call returns: the class itself, unless a callback chose otherwise.
+    pub fn code(&self) -> i32 {
+        self.0.code
     }
 
     /// Raises the error on `comm`, for calls that reach it only through a request or a message.

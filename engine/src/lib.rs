@@ -5,14 +5,18 @@
 
 mod comms;
 mod datatypes;
+mod errhandlers;
 mod error;
+mod error_codes;
 mod groups;
 mod ids;
+mod infos;
 mod lock;
 mod status;
 
 pub use comms::CommEntry;
 pub use datatypes::{Packed, Representation, TypeEntry, named_type};
+pub use errhandlers::{Handler, HandlerKind, UserHandler};
 pub use error::{Class, Error, Result};
 pub use ids::*;
 pub use lock::{Lock, Locked, Protected};
@@ -27,6 +31,9 @@ pub struct Engine {
     comms: comms::Comms,
     datatypes: datatypes::Datatypes,
     groups: groups::Groups,
+    errhandlers: errhandlers::Errhandlers,
+    error_codes: error_codes::ErrorCodes,
+    infos: infos::Infos,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

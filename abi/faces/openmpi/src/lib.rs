@@ -1,0 +1,136 @@
+//! Open MPI's ABI: `libmpi.so.40`.
+//!
+//! A predefined handle is the address of an exported object, which holds the handle's number.
+//! Any other handle is its number, shifted and made odd, as no such address is.
+
+use weft_abi::{Abi, Values, tables};
+use weft_engine::Status;
+
+struct OpenMpi;
+
+#[repr(C, packed(4))]
+struct RawStatus {
+    source: i32,
+    tag: i32,
+    error: i32,
+    cancelled: i32,
+    bytes: u64,
+}
+
+/// Executables copy these objects into themselves when they load, so their sizes are ABI.
+#[repr(C, align(8))]
+struct Object<const BYTES: usize> {
+    number: [u8; BYTES],
+}
+
+impl<const BYTES: usize> Object<BYTES> {
+    const fn new(number: u16) -> Self {
+        let mut bytes = [0; BYTES];
+        [bytes[0], bytes[1]] = number.to_ne_bytes();
+        Object { number: bytes }
+    }
+}
+
+macro_rules! object_bytes {
+    (op) => {
+        2048
+    };
+    (file) => {
+        1536
+    };
+    (errhandler) => {
+        1024
+    };
+    (comm) => {
+        512
+    };
+    (datatype) => {
+        512
+    };
+    (win) => {
+        512
+    };
+    (session) => {
+        512
+    };
+    ($other:ident) => {
+        256
+    };
+}
+
+macro_rules! define_objects {
+    ($($role:ident $symbol:ident $number:literal,)*) => {
+        $(
+            #[unsafe(no_mangle)]
+            static mut $symbol: Object<{ object_bytes!($role) }> = Object::new($number);
+        )*
+
+        #[inline]
+        fn object_address(number: usize) -> Option<usize> {
+            match number {
+                $($number => Some(&raw const $symbol as usize),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+weft_abi::with_openmpi_objects!(define_objects);
+
+/// Nothing is ever mapped below this address.
+const LOWEST_ADDRESS: usize = 4096;
+
+impl Abi for OpenMpi {
+    const VALUES: &'static Values = &tables::OPENMPI;
+
+    type Handle = usize;
+
+    #[inline(always)]
+    fn number(handle: usize) -> usize {
+        if handle % 2 == 1 {
+            return handle >> 1;
+        }
+        if handle < LOWEST_ADDRESS {
+            return 0;
+        }
+        // SAFETY: an even handle is the address of one of our objects.
+        unsafe { (handle as *const u16).read() }.into()
+    }
+
+    #[inline(always)]
+    fn handle(number: usize) -> usize {
+        object_address(number).unwrap_or(number << 1 | 1)
+    }
+
+    weft_abi::status_with_plain_fields!(RawStatus);
+}
+
+weft_abi::export_functions!(OpenMpi);
+
+/// The predefined attribute callbacks, which are real functions in this ABI.
+macro_rules! attribute_callbacks {
+    ($($null_copy:ident $dup:ident $null_delete:ident,)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $null_copy(_: usize, _: i32, _: usize, _: usize, _: *mut usize, flag: &mut i32) -> i32 {
+            *flag = 0;
+            0
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $dup(_: usize, _: i32, _: usize, value: usize, copy: &mut usize, flag: &mut i32) -> i32 {
+            (*copy, *flag) = (value, 1);
+            0
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $null_delete(_: usize, _: i32, _: usize, _: usize) -> i32 {
+            0
+        }
+    )*};
+}
+
+attribute_callbacks! {
+    OMPI_C_MPI_COMM_NULL_COPY_FN OMPI_C_MPI_COMM_DUP_FN OMPI_C_MPI_COMM_NULL_DELETE_FN,
+    OMPI_C_MPI_TYPE_NULL_COPY_FN OMPI_C_MPI_TYPE_DUP_FN OMPI_C_MPI_TYPE_NULL_DELETE_FN,
+    OMPI_C_MPI_WIN_NULL_COPY_FN OMPI_C_MPI_WIN_DUP_FN OMPI_C_MPI_WIN_NULL_DELETE_FN,
+}

@@ -1,0 +1,225 @@
+//! Writes the entry points, which are generic over the ABI, and the macro that exports them for one.
+
+use crate::bodies::Bodies;
+use crate::calls::{Direction, Form, Parameter};
+use crate::roles::Shape;
+use crate::{Result, Table};
+
+pub fn generate(table: &Table, bodies: &Bodies) -> Result<(String, String)> {
+    if let Some(name) = bodies.keys().find(|&name| table.functions.iter().all(|known| known.body != *name)) {
+        return Err(format!(
+            "{}.rs: no function has a body named {name}; helpers are `pub(super)`",
+            bodies[name]
+        ));
+    }
+    let (mut entries, mut exports, mut unsupported) = (String::new(), String::new(), String::new());
+    for form in table.forms() {
+        let (name, body) = (form.name(), &form.function.body);
+        let body = bodies.get(body).map(|module| format!("calls::{module}::{body}"));
+        if body.is_none() {
+            unsupported += &format!("c\"{name}\",\n");
+        }
+        let code = code(form, body.as_deref()).map_err(|why| format!("{name}: {why}"))?;
+        entries += &format!(
+            "#[inline(always)]\npub unsafe fn {name}<A: Abi>{} {{\n{code}}}\n",
+            signature(form, "A")
+        );
+        let arguments: Vec<_> = form.c_parameters().map(|parameter| &*parameter.name).collect();
+        exports += &format!(
+            "#[unsafe(no_mangle)]\nunsafe extern \"C\" fn P{name}{} {{\n\
+             unsafe {{ $crate::entries::{name}::<$abi>({}) }}\n}}\n",
+            signature(form, "$abi"),
+            arguments.join(", "),
+        );
+    }
+    entries += &format!("pub static UNSUPPORTED: &[&std::ffi::CStr] = &[\n{unsupported}];\n");
+    let exports = format!(
+        "/// Defines the `PMPI_` symbol of every function, for a type that implements [`Abi`].\n\
+         #[macro_export]\nmacro_rules! export_functions {{ ($abi:ty) => {{\n\
+         #[allow(clippy::undocumented_unsafe_blocks)]\nmod exports {{\nuse super::*;\nuse $crate::Abi;\n{exports}}} }} }}\n"
+    );
+    Ok((entries, exports))
+}
+
+fn is_by_value(parameter: &Parameter) -> bool {
+    match parameter.role.shape {
+        Shape::Buffer | Shape::Callback => true,
+        Shape::Scalar | Shape::Address => parameter.direction == Direction::In && parameter.length.is_none(),
+        _ => false,
+    }
+}
+
+fn signature(form: Form, abi: &str) -> String {
+    let declare = |parameter: &Parameter| {
+        let raw =
+            if is_by_value(parameter) { parameter.role.raw_type(form.wide, abi) } else { "*mut u8".into() };
+        format!("{}: {raw}", parameter.name)
+    };
+    let returns = form.function.returns.as_ref().map_or("i32".into(), |role| role.raw_type(form.wide, abi));
+    format!("({}) -> {returns}", form.c_parameters().map(declare).collect::<Vec<_>>().join(", "))
+}
+
+fn code(form: Form, body: Option<&str>) -> Result<String> {
+    let Some(body) = body else {
+        return Ok(format!("let fault = errors::unsupported();\n{}\n", failure(form)));
+    };
+    let mut steps = Steps::default();
+    for parameter in form.function.parameters().iter().filter(|parameter| !parameter.unused) {
+        steps.add(form, parameter)?;
+    }
+    let Steps { before, arguments, always_after, results, after_success } = steps;
+    if let Some(role) = &form.function.returns {
+        return Ok(format!("<{} as Role<A>>::encode({body}({arguments}))\n", role.conversion(form.wide)?));
+    }
+    let enter =
+        if form.function.anytime { "crate::lock()" } else { "attempt!('call, crate::lock_running())" };
+    let results = if let [only] = &results[..] { only.clone() } else { format!("({})", results.join(", ")) };
+    Ok(format!(
+        "let outcome: Result<()> = 'call: {{\nlet mut mpi = {enter};\n{before}\
+         let returned: Result<_> = {body}(&mut mpi, {arguments});\n{always_after}\
+         let {results} = attempt!('call, returned);\n{after_success}Ok(())\n}};\n\
+         match outcome {{ Ok(()) => 0, Err(fault) => {} }}\n",
+        failure(form),
+    ))
+}
+
+/// The call that raises `fault`, with the arguments that its message may show.
+fn failure(form: Form) -> String {
+    let (mut descriptions, mut words) = (String::new(), String::new());
+    for parameter in form.c_parameters() {
+        let Parameter { name, role, .. } = parameter;
+        let (Some(blame), Ok(conversion)) = (role.blame, role.conversion(form.wide)) else { continue };
+        if is_by_value(parameter) {
+            words += &format!("<{conversion} as Shown<A>>::word({name}), ");
+        } else if parameter.direction == Direction::InOut && parameter.length.is_none() && !parameter.unused {
+            words += &format!("word_at::<A, {conversion}>({name}), ");
+        } else {
+            continue;
+        }
+        descriptions += &format!("(\"{name}\", Class::{blame}), ");
+    }
+    let call = format!(
+        "Call {{ name: \"{}\", quiet: {}, arguments: &[{descriptions}] }}",
+        form.name(),
+        form.function.quiet
+    );
+    format!("errors::raise(face_of::<A>(), &{call}, &[{words}], fault)")
+}
+
+/// The statements around the call of a body.
+#[derive(Default)]
+struct Steps {
+    before: String,
+    arguments: String,
+    always_after: String,
+    /// The variables that take what the body returns.
+    results: Vec<String>,
+    after_success: String,
+}
+
+impl Steps {
+    fn add(&mut self, form: Form, parameter: &Parameter) -> Result<()> {
+        let Parameter { name, role, .. } = parameter;
+        let conversion = role.conversion(form.wide)?;
+        match (role.shape, &parameter.length) {
+            (Shape::Implied, _) if role.name == "wide" => self.pass(&form.wide.to_string()),
+            (Shape::Implied, _) => self.pass("face_of::<A>()"),
+            (Shape::Length, _) => self.require(name),
+            (Shape::Callback, _) => {
+                let callback = format!("Callback::new::<A>({name}, {})", form.wide);
+                self.prepare(name, &format!("{conversion}::new({callback}, \"{name}\")"), "");
+            }
+            (Shape::String, None) => self.prepare(name, &format!("read_string({name}, \"{name}\")"), "&"),
+            (Shape::String, Some(length)) => self.add_output_string(form, name, length),
+            (Shape::Status, None) => self.pass(&format!("StatusSlot::new::<A>({name})")),
+            (Shape::Status, Some(length)) => self.pass(&format!("Statuses::new::<A>({name}, {length})")),
+            (_, Some(length)) => self.add_array(form, parameter, conversion, length),
+            _ if !form.has(parameter) && parameter.direction == Direction::In => self.pass("0"),
+            _ if !form.has(parameter) => self.results.push("_".into()),
+            _ if is_by_value(parameter) => self.pass(&format!("<{conversion} as Role<A>>::decode({name})")),
+            _ => self.add_output(name, parameter.direction, conversion),
+        }
+        Ok(())
+    }
+
+    fn pass(&mut self, argument: &str) {
+        self.arguments += &format!("{argument}, ");
+    }
+
+    /// Passes the value of an expression that may fail.
+    fn prepare(&mut self, name: &str, expression: &str, borrow: &str) {
+        self.before += &format!("let {name}_value = attempt!('call, {expression});\n");
+        self.pass(&format!("{borrow}{name}_value"));
+    }
+
+    fn require(&mut self, name: &str) {
+        self.before += &format!("attempt!('call, require({name}, \"{name}\"));\n");
+    }
+
+    fn add_output(&mut self, name: &str, direction: Direction, conversion: &str) {
+        self.require(name);
+        let store = format!("store::<A, {conversion}>({name}, 0, {name}_value);");
+        if direction == Direction::Out {
+            self.results.push(format!("{name}_value"));
+            self.after_success += &format!("if let Some({name}_value) = {name}_value.into() {{ {store} }}\n");
+            return;
+        }
+        self.pass(&format!("&mut {name}_value"));
+        if direction == Direction::AlwaysOut {
+            self.before += &format!("let mut {name}_value = Default::default();\n");
+            self.always_after += &format!("{store}\n");
+        } else {
+            self.before += &format!("let {name}_old = load::<A, {conversion}>({name}, 0);\n");
+            self.before += &format!("let mut {name}_value = {name}_old;\n");
+            self.always_after += &format!("if {name}_value != {name}_old {{ {store} }}\n");
+        }
+    }
+
+    fn add_array(&mut self, form: Form, parameter: &Parameter, conversion: &str, length: &str) {
+        let name = &parameter.name;
+        let new = |base: &str, length: &str, length_name: &str| {
+            format!("Array::new::<A, {conversion}>({base}, \"{name}\", {length}, \"{length_name}\")")
+        };
+        let array = new(name, &format!("{length}.into()"), length);
+        if !form.has(parameter) {
+            self.prepare(name, &new("std::ptr::null_mut()", "0", length), "");
+        } else if length == "*" {
+            self.pass(&format!("OpenArray::new::<A, {conversion}>({name}, \"{name}\")"));
+        } else if parameter.direction == Direction::In && parameter.role.name != "request" {
+            self.prepare(name, &format!("{array}.and_then(Array::to_vec)"), "&");
+        } else {
+            self.prepare(name, &array, "");
+        }
+    }
+
+    fn add_output_string(&mut self, form: Form, name: &str, length: &str) {
+        let limit = form.c_parameters().find(|parameter| parameter.name == length);
+        let (room, report) = match limit {
+            None => {
+                let length_report = form.c_parameters().find(|parameter| parameter.role.name == "length");
+                let report = length_report.map(|report| (&report.name, "written"));
+                (format!("A::VALUES.numbers.{}", length.to_lowercase()), report)
+            }
+            Some(limit) if is_by_value(limit) => {
+                (format!("attempt!('call, room({length}, \"{length}\")) + 1"), None)
+            }
+            Some(limit) => (
+                format!("attempt!('call, room(load::<A, Same<i32>>({length}, 0), \"{length}\"))"),
+                Some((&limit.name, "text.len() + 1")),
+            ),
+        };
+        if limit.is_some_and(|limit| !is_by_value(limit)) {
+            self.require(length);
+        }
+        self.before += &format!("let {name}_room = {room};\n");
+        self.before += &format!("if {name}_room > 0 {{ attempt!('call, require({name}, \"{name}\")); }}\n");
+        self.results.push(format!("{name}_value"));
+        let report =
+            report.map(|(target, value)| format!("store::<A, Same<i32>>({target}, 0, ({value}) as i32);"));
+        self.after_success += &format!(
+            "if let Some::<String>(text) = {name}_value.into() {{\n\
+             let written = write_string({name}, {name}_room, &text);\n{}\n}}\n",
+            report.unwrap_or_default(),
+        );
+    }
+}

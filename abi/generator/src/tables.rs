@@ -1,0 +1,95 @@
+//! Writes the constants as Rust: the standard's, which bodies use, and each ABI's own.
+
+use crate::Table;
+use crate::roles::HANDLES;
+use crate::values::{Abi, Kind, Row, Section};
+
+pub fn generate(table: &Table) -> String {
+    let mut rust = constants(table);
+    let fields: String =
+        numbers(table).map(|row| format!("pub {}: i64,\n", row.name.to_lowercase())).collect();
+    rust += &format!(
+        "/// Limits, and integers and addresses with a meaning of their own.\npub struct Numbers {{\n{fields}}}\n"
+    );
+    let sets = choices(table).enumerate();
+    let sets = sets.map(|(index, set)| format!("pub const {}: usize = {index};\n", set.role.to_uppercase()));
+    rust +=
+        &format!("/// Indices into `Values::choices`.\npub mod choice {{\n{}}}\n", sets.collect::<String>());
+    let classes =
+        table.sections.iter().filter(|section| section.role == "errorcode").flat_map(|set| &set.rows);
+    let classes: String =
+        classes.map(|row| format!("({}, \"MPI_{}\"),\n", row.standard(), row.name)).collect();
+    rust += &format!("pub const CLASS_NAMES: &[(i32, &str)] = &[\n{classes}];\n");
+    rust.extend(Abi::ALL.map(|abi| values(table, abi)));
+    rust.extend(handles(table).map(predefined));
+    rust + &openmpi_objects(table)
+}
+
+fn sections<'a>(table: &'a Table, kinds: &'a [Kind]) -> impl Iterator<Item = &'a Section> {
+    table.sections.iter().filter(|section| kinds.contains(&section.kind))
+}
+
+fn numbers(table: &Table) -> impl Iterator<Item = &Row> {
+    sections(table, &[Kind::Numbers, Kind::Pointers]).flat_map(|section| &section.rows)
+}
+
+fn handles(table: &Table) -> impl Iterator<Item = &Section> {
+    sections(table, &[Kind::Handles])
+}
+
+/// Keyvals are handles, but of type `int`, so each ABI numbers the predefined ones as it likes.
+fn choices(table: &Table) -> impl Iterator<Item = &Section> {
+    table.sections.iter().filter(|section| section.kind == Kind::Choice || section.role == "keyval")
+}
+
+fn constants(table: &Table) -> String {
+    let rows = sections(table, &[Kind::Numbers, Kind::Bits]).chain(choices(table)).flat_map(|set| &set.rows);
+    let rows: String =
+        rows.map(|row| format!("pub const MPI_{}: i32 = {};\n", row.name, row.standard())).collect();
+    format!(
+        "/// The standard ABI's integers, which are what bodies see under every ABI.\npub mod constants {{\n{rows}}}\n"
+    )
+}
+
+fn values(table: &Table, abi: Abi) -> String {
+    let number =
+        |row: &Row| format!("{}: {},\n", row.name.to_lowercase(), row.value(abi).unwrap_or(row.standard()));
+    let pair = |row: &Row| Some(format!("({}, {}), ", row.value(abi)?, row.standard()));
+    let set = |set: &Section| {
+        let differs = set.rows.iter().any(|row| row.value(abi) != Some(row.standard()));
+        format!("&[{}],\n", set.rows.iter().filter(|_| differs).filter_map(pair).collect::<String>())
+    };
+    format!(
+        "pub const {}: Values = Values {{\nnumbers: Numbers {{\n{}}},\nchoices: &[\n{}],\n}};\n",
+        abi.name().to_uppercase(),
+        numbers(table).map(number).collect::<String>(),
+        choices(table).map(set).collect::<String>(),
+    )
+}
+
+fn predefined(section: &Section) -> String {
+    let id = HANDLES.iter().find(|handle| handle.0 == section.role).map_or("Keyval", |handle| handle.2);
+    let rows = || section.rows.iter();
+    let known: String = rows().map(|row| format!("({}, \"MPI_{}\"),\n", row.standard(), row.name)).collect();
+    let arms = rows().enumerate().map(|(index, row)| format!("{} => {index},\n", row.standard()));
+    format!(
+        "impl Predefined for weft_engine::{id}Id {{\n\
+         const PREDEFINED: &[(usize, &str)] = &[\n{known}];\n\
+         #[inline(always)]\n\
+         fn predefined_bits(number: usize) -> u32 {{ match number {{\n{}_ => INVALID_BITS }} }}\n}}\n",
+        arms.collect::<String>(),
+    )
+}
+
+/// A macro that hands Open MPI's face the role, the symbol and the standard's number of each object.
+fn openmpi_objects(table: &Table) -> String {
+    let objects = handles(table).filter(|section| section.role != "keyval").flat_map(|section| {
+        let object =
+            |row: &Row| Some(format!("{} {} {},\n", section.role, row.value(Abi::OpenMpi)?, row.standard()));
+        section.rows.iter().filter_map(object)
+    });
+    format!(
+        "#[macro_export]\nmacro_rules! with_openmpi_objects {{ ($define:ident) => {{ $define! {{\n{}}} }} }}\n",
+        objects.collect::<String>()
+    )
+}

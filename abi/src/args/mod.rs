@@ -1,0 +1,13 @@
+//! The types in which bodies get their arguments, and the conversions that entry points use.
+
+mod arrays;
+mod callbacks;
+mod scalars;
+mod statuses;
+mod strings;
+
+pub use arrays::{Array, OpenArray};
+pub use callbacks::*;
+pub(crate) use scalars::*;
+pub use statuses::{StatusSlot, Statuses};
+pub(crate) use strings::{read_string, room, write_string};

@@ -1,0 +1,149 @@
+//! How a single C value of each role becomes what bodies see, and back.
+
+use std::marker::PhantomData;
+
+use weft_engine::{Error, KeyvalId, Result, UNDEFINED, error};
+
+use crate::Abi;
+use crate::handles::Id;
+use crate::tables::choice;
+
+pub trait Role<A> {
+    type Raw: Copy;
+    type Value;
+
+    fn decode(raw: Self::Raw) -> Self::Value;
+    fn encode(value: Self::Value) -> Self::Raw;
+}
+
+/// A role whose values may appear in the message of an error.
+pub trait Shown<A>: Role<A> {
+    fn word(raw: Self::Raw) -> i64;
+}
+
+macro_rules! role {
+    ([$($generics:tt)*] $role:ty: |$raw:ident: $Raw:ty| $decode:expr, |$value:ident: $Value:ty| $encode:expr) => {
+        impl<A: Abi, $($generics)*> Role<A> for $role {
+            type Raw = $Raw;
+            type Value = $Value;
+
+            #[inline(always)]
+            fn decode($raw: $Raw) -> $Value {
+                $decode
+            }
+
+            #[inline(always)]
+            fn encode($value: $Value) -> $Raw {
+                $encode
+            }
+        }
+    };
+}
+
+macro_rules! shown {
+    ($([$($generics:tt)*] $role:ty: |$raw:ident| $word:expr,)*) => {
+        $(impl<A: Abi, $($generics)*> Shown<A> for $role {
+            #[inline(always)]
+            fn word($raw: Self::Raw) -> i64 {
+                $word
+            }
+        })*
+    };
+}
+
+pub struct Same<T>(PhantomData<T>);
+role!([T: Copy] Same<T>: |raw: T| raw, |value: T| value);
+
+/// An `int` where the `_c` form has 64 bits. A result that does not fit is `MPI_UNDEFINED`.
+pub struct Narrow;
+role!([] Narrow: |raw: i32| raw.into(), |value: i64| value.try_into().unwrap_or(UNDEFINED));
+
+pub struct Logical;
+role!([] Logical: |raw: i32| raw != 0, |value: bool| value.into());
+
+/// An integer, some or all of whose values are the constants of one set.
+pub struct Chosen<const SET: usize>;
+role!([const SET: usize] Chosen<SET>:
+    |raw: i32| A::VALUES.to_standard(SET, raw),
+    |value: i32| A::VALUES.to_own(SET, value));
+
+pub struct Object<I>(PhantomData<I>);
+role!([I: Id] Object<I>: |raw: A::Handle| I::from_number(A::number(raw)), |id: I| A::handle(id.number()));
+
+/// A handle as an integer, as Fortran holds it.
+pub struct ObjectInt<I>(PhantomData<I>);
+role!([I: Id] ObjectInt<I>: |raw: i32| I::from_number(raw as usize), |id: I| id.number() as i32);
+
+pub struct Keyval;
+role!([] Keyval:
+    |raw: i32| KeyvalId::from_number(A::VALUES.to_standard(choice::KEYVAL, raw) as usize),
+    |id: KeyvalId| A::VALUES.to_own(choice::KEYVAL, id.number() as i32));
+
+/// A role in which one constant becomes `None`.
+macro_rules! optional {
+    ($(#[$doc:meta])* $role:ident: $Raw:ty, $constant:ident) => {
+        $(#[$doc])*
+        pub struct $role;
+        role!([] $role:
+            |raw: $Raw| (raw as i64 != A::VALUES.numbers.$constant).then_some(raw),
+            |value: Option<$Raw>| value.unwrap_or(A::VALUES.numbers.$constant as $Raw));
+    };
+}
+
+optional!(
+    /// A buffer of a collective, or `MPI_IN_PLACE`.
+    Block: *mut u8, in_place
+);
+optional!(
+    /// The memory for buffered sends, or `MPI_BUFFER_AUTOMATIC`.
+    Pool: *mut u8, buffer_automatic
+);
+optional!(
+    /// A block size of a distributed array, or `MPI_DISTRIBUTE_DFLT_DARG`.
+    Darg: i32, distribute_dflt_darg
+);
+
+shown! {
+    [] Same<i32>: |raw| raw.into(),
+    [] Same<i64>: |raw| raw,
+    [] Same<*mut u8>: |raw| raw as i64,
+    [] Block: |raw| raw as i64,
+    [] Narrow: |raw| raw.into(),
+    [const SET: usize] Chosen<SET>: |raw| raw.into(),
+    [] Keyval: |raw| raw.into(),
+    [I: Id] Object<I>: |raw| A::number(raw) as i64,
+}
+
+/// # Safety
+/// `base` points to more than `index` values of the role.
+#[inline(always)]
+pub unsafe fn load<A, R: Role<A>>(base: *mut u8, index: usize) -> R::Value {
+    // SAFETY: the caller's promise.
+    R::decode(unsafe { base.cast::<R::Raw>().add(index).read_unaligned() })
+}
+
+/// # Safety
+/// As for [`load`].
+#[inline(always)]
+pub unsafe fn store<A, R: Role<A>>(base: *mut u8, index: usize, value: R::Value) {
+    // SAFETY: the caller's promise.
+    unsafe { base.cast::<R::Raw>().add(index).write_unaligned(R::encode(value)) }
+}
+
+/// # Safety
+/// `place` is null, or points to a value of the role.
+pub unsafe fn word_at<A, R: Shown<A>>(place: *mut u8) -> i64 {
+    // SAFETY: the caller's promise.
+    if place.is_null() { 0 } else { R::word(unsafe { place.cast::<R::Raw>().read_unaligned() }) }
+}
+
+#[inline(always)]
+pub fn require(pointer: *mut u8, name: &'static str) -> Result<()> {
+    if pointer.is_null() { Err(null_pointer(name)) } else { Ok(()) }
+}
+
+#[cold]
+#[inline(never)]
+pub fn null_pointer(name: &str) -> Error {
+    error!(Arg, "{name} is a null pointer")
+}

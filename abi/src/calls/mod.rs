@@ -1,0 +1,8 @@
+//! The bodies of the functions, by topic. The build finds each by its name: see `docs/bindings.md`.
+
+// The standard chose the parameters.
+#![allow(clippy::too_many_arguments)]
+
+pub mod environment;
+pub mod info;
+pub mod interop;

@@ -1,0 +1,69 @@
+//! Handles as numbers. A predefined one has the standard ABI's value; any other is its kind,
+//! followed by the bits of the engine's id. Every number fits an `int`.
+
+use weft_engine::{
+    CommId, ErrhandlerId, FileId, GroupId, InfoId, KeyvalId, MessageId, OpId, RequestId, SessionId, TypeId,
+    WinId,
+};
+
+const KIND_SHIFT: u32 = RequestId::BITS - 1;
+
+/// The id of a handle of the wrong kind. No object has it, so the engine refuses it, but only if
+/// it is used: many arguments are significant on one rank alone.
+pub const INVALID_BITS: u32 = u32::MAX;
+
+/// Generated from the table.
+pub trait Predefined {
+    /// Numbers and names, by the index of their ids.
+    const PREDEFINED: &[(usize, &str)];
+
+    fn predefined_bits(number: usize) -> u32;
+}
+
+pub trait Id: Copy {
+    fn from_number(number: usize) -> Self;
+    fn number(self) -> usize;
+}
+
+macro_rules! kinds {
+    ($($id:ident: $kinds:expr,)*) => {
+        $(impl Id for $id {
+            #[inline(always)]
+            fn from_number(number: usize) -> Self {
+                let bits = number.wrapping_sub($kinds.start << KIND_SHIFT);
+                let is_dynamic = bits < $kinds.len() << KIND_SHIFT;
+                $id::from_bits(if is_dynamic { bits as u32 } else { Self::predefined_bits(number) })
+            }
+
+            #[inline(always)]
+            fn number(self) -> usize {
+                match Self::PREDEFINED.get(self.to_bits() as usize) {
+                    Some(&(number, _)) => number,
+                    None if self.to_bits() == INVALID_BITS => 0,
+                    None => ($kinds.start << KIND_SHIFT) + self.to_bits() as usize,
+                }
+            }
+        })*
+
+        /// The name of a predefined handle of any kind.
+        pub fn name_of(number: usize) -> Option<&'static str> {
+            let mut all = [$($id::PREDEFINED),*].into_iter().flatten();
+            all.find(|known| known.0 == number && number != 0).map(|known| known.1)
+        }
+    };
+}
+
+kinds! {
+    CommId: 1..2usize,
+    TypeId: 2..3usize,
+    GroupId: 3..4usize,
+    OpId: 4..5usize,
+    InfoId: 5..6usize,
+    ErrhandlerId: 6..7usize,
+    MessageId: 7..8usize,
+    SessionId: 8..9usize,
+    WinId: 9..10usize,
+    FileId: 10..11usize,
+    RequestId: 11..13usize,
+    KeyvalId: 13..14usize,
+}

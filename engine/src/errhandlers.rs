@@ -1,0 +1,90 @@
+//! The table of error handlers. A user's handler lives while a handle or an object refers to it.
+
+use std::sync::Arc;
+
+use weft_pml::Slab;
+
+use crate::{ERRORS_ABORT, ERRORS_ARE_FATAL, ERRORS_RETURN, Engine, ErrhandlerId, Result, error, kind};
+
+/// The objects that a user's handler was made for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HandlerKind {
+    Comm,
+    Win,
+    File,
+    Session,
+}
+
+/// Takes the bits of the object's id, and the error's code. It runs unlocked.
+pub type UserHandler = Arc<dyn Fn(u32, i32) + Send + Sync>;
+
+#[derive(Clone)]
+pub enum Handler {
+    /// Ends the job. So does `MPI_ERRORS_ABORT`, since no rank outlives the loss of another.
+    Fatal,
+    Return,
+    User(HandlerKind, UserHandler),
+}
+
+struct Entry {
+    handler: Handler,
+    references: usize,
+}
+
+pub(crate) struct Errhandlers(Slab<kind::Errhandler, Entry>);
+
+impl Default for Errhandlers {
+    fn default() -> Errhandlers {
+        let mut table = Slab::reserving(3);
+        let predefined = [
+            (ERRORS_ARE_FATAL, Handler::Fatal),
+            (ERRORS_ABORT, Handler::Fatal),
+            (ERRORS_RETURN, Handler::Return),
+        ];
+        for (id, handler) in predefined {
+            table.define(id, Entry { handler, references: 1 });
+        }
+        Errhandlers(table)
+    }
+}
+
+impl Engine {
+    pub fn create_errhandler(&mut self, kind: HandlerKind, function: UserHandler) -> Result<ErrhandlerId> {
+        Ok(self.errhandlers.0.insert(Entry { handler: Handler::User(kind, function), references: 1 })?)
+    }
+
+    pub fn errhandler(&self, id: ErrhandlerId) -> Result<&Handler> {
+        let why = if id.is_null() { "is null" } else { "was freed, or never created" };
+        let entry =
+            self.errhandlers.0.get(id).ok_or_else(|| error!(Errhandler, "the error handler {why}"))?;
+        Ok(&entry.handler)
+    }
+
+    /// Checks that objects of this kind can have the handler.
+    pub fn check_errhandler(&self, id: ErrhandlerId, wanted: HandlerKind) -> Result<()> {
+        match *self.errhandler(id)? {
+            Handler::User(kind, _) if kind != wanted => Err(error!(
+                Errhandler,
+                "the error handler was made for an MPI_{kind:?}, not an MPI_{wanted:?}"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Counts one more handle or object that refers to the handler, and returns the same id.
+    pub fn retain_errhandler(&mut self, id: ErrhandlerId) -> ErrhandlerId {
+        if let Some(Entry { handler: Handler::User(..), references }) = self.errhandlers.0.get_mut(id) {
+            *references += 1;
+        }
+        id
+    }
+
+    pub fn release_errhandler(&mut self, id: ErrhandlerId) {
+        if let Some(Entry { handler: Handler::User(..), references }) = self.errhandlers.0.get_mut(id) {
+            *references -= 1;
+            if *references == 0 {
+                self.errhandlers.0.remove(id);
+            }
+        }
+    }
+}
