@@ -3,6 +3,7 @@
 //! Operations that never block are methods of [`Engine`]. Those that wait, or call the user, are
 //! methods of [`Guard`], since they must be able to let go of the lock.
 
+mod attributes;
 mod comms;
 mod datatypes;
 mod errhandlers;
@@ -14,6 +15,7 @@ mod infos;
 mod lock;
 mod status;
 
+pub use attributes::{AttributeCallbacks, Holder, HolderKind};
 pub use comms::CommEntry;
 pub use datatypes::{Packed, Representation, TypeEntry, named_type};
 pub use errhandlers::{Handler, HandlerKind, UserHandler};
@@ -34,6 +36,7 @@ pub struct Engine {
     errhandlers: errhandlers::Errhandlers,
     error_codes: error_codes::ErrorCodes,
     infos: infos::Infos,
+    keyvals: attributes::Keyvals,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
