@@ -3,6 +3,8 @@
 // The standard chose the parameters.
 #![allow(clippy::too_many_arguments)]
 
+pub mod communicators;
 pub mod environment;
+pub mod groups;
 pub mod info;
 pub mod interop;
