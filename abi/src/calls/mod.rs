@@ -8,3 +8,6 @@ pub mod environment;
 pub mod groups;
 pub mod info;
 pub mod interop;
+pub mod datatypes;
+pub mod packing;
+pub mod type_constructors;

@@ -12,7 +12,7 @@ use weft_comm::Attributes;
 use weft_datatype::{Buffer, Datatype, Predefined, Recipe, TypeError, Width};
 use weft_pml::Slab;
 
-use crate::{Class, Engine, Error, Result, TypeId, error, kind};
+use crate::{Class, Engine, Error, Guard, Holder, Result, TypeId, error, kind};
 
 pub use packing::{Packed, Representation};
 
@@ -207,5 +207,29 @@ impl Engine {
                 && known.arguments() == wanted.arguments()
                 && known.datatypes().into_iter().zip(wanted.datatypes()).all(|(a, b)| Arc::ptr_eq(a, b))
         })
+    }
+}
+
+impl Guard<'_> {
+    /// The duplicate is committed if the original is, and has its copied attributes but not its name.
+    pub fn dup_type(&mut self, original: TypeId) -> Result<TypeId> {
+        let TypeEntry { datatype, committed, .. } = self.type_entry(original)?;
+        let (datatype, committed) = (Datatype::new(Recipe::Dup(datatype.clone()), Width::Int)?, *committed);
+        let copy = self.add_type(datatype, committed)?;
+        if let Err(error) = self.copy_attributes(Holder::Type(original), Holder::Type(copy)) {
+            self.datatypes.entries.remove(copy);
+            return Err(error);
+        }
+        Ok(copy)
+    }
+
+    /// If an attribute's delete callback fails, the handle stays.
+    pub fn free_type(&mut self, id: TypeId) -> Result<()> {
+        if self.datatype(id)?.named().is_some() || self.datatypes.unnamed.contains(&id) {
+            return Err(error!(Type, "the datatype is predefined, and cannot be freed"));
+        }
+        self.delete_attributes(Holder::Type(id))?;
+        self.datatypes.entries.remove(id);
+        Ok(())
     }
 }
