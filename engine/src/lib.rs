@@ -4,6 +4,7 @@
 //! methods of [`Guard`], since they must be able to let go of the lock.
 
 mod attributes;
+mod bsend;
 mod comms;
 mod datatypes;
 mod errhandlers;
@@ -12,16 +13,24 @@ mod error_codes;
 mod groups;
 mod ids;
 mod infos;
+mod life;
 mod lock;
+mod point_to_point;
+mod requests;
 mod status;
+mod wait;
 
 pub use attributes::{AttributeCallbacks, Holder, HolderKind};
+pub use bsend::Attachment;
 pub use comms::CommEntry;
 pub use datatypes::{Packed, Representation, TypeEntry, named_type};
 pub use errhandlers::{Handler, HandlerKind, UserHandler};
 pub use error::{Class, Error, Result};
 pub use ids::*;
+pub use life::Phase;
 pub use lock::{Lock, Locked, Protected};
+pub use point_to_point::{Partner, SendMode};
+pub use requests::{Generalized, Outcome, Readiness};
 pub use status::{ANY_SOURCE, ANY_TAG, PROC_NULL, ROOT, Status, UNDEFINED};
 
 pub type Guard<'a> = Locked<'a, Engine>;
@@ -29,7 +38,12 @@ pub type Guard<'a> = Locked<'a, Engine>;
 /// Everything that one process knows. It exists before init, as some calls are legal then.
 #[derive(Default)]
 pub struct Engine {
+    pml: weft_pml::Pml,
+    waiting: wait::Waiting,
     phase: Phase,
+    client: Option<weft_pmi::Client>,
+    requests: requests::Requests,
+    bsend: bsend::Bsend,
     comms: comms::Comms,
     datatypes: datatypes::Datatypes,
     groups: groups::Groups,
@@ -37,22 +51,4 @@ pub struct Engine {
     error_codes: error_codes::ErrorCodes,
     infos: infos::Infos,
     keyvals: attributes::Keyvals,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Phase {
-    #[default]
-    Unstarted,
-    Running,
-    Finalized,
-}
-
-impl Engine {
-    pub fn phase(&self) -> Phase {
-        self.phase
-    }
-}
-
-impl Protected for Engine {
-    fn releasing(&mut self) {}
 }

@@ -168,6 +168,12 @@ impl<T: Protected> Locked<'_, T> {
         work()
     }
 
+    /// Whether the bias is gone, as it is once a second thread has taken the lock.
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        !self.biased
+    }
+
     /// Whether another thread waits for the lock. Whoever holds it for long must keep asking.
     #[inline(always)]
     pub fn is_wanted(&self) -> bool {

@@ -18,6 +18,8 @@ pub struct Ticket(u64);
 #[derive(Default)]
 pub(crate) struct Contexts {
     open: FxHashSet<ContextId>,
+    /// When the process is leaving, the one plane of one context that still takes messages.
+    pub last_open: Option<ContextId>,
     minted: u64,
     tickets_issued: u64,
     unsettled: BTreeSet<u64>,
@@ -26,12 +28,10 @@ pub(crate) struct Contexts {
 }
 
 impl Contexts {
-    pub fn close_all_but(&mut self, spared: ContextId) {
-        self.open.retain(|&context| context == spared.point_to_point());
-        self.unsettled.clear();
-    }
-
     pub fn may_keep(&mut self, context: ContextId) -> bool {
+        if let Some(last) = self.last_open {
+            return context == last;
+        }
         let context = context.point_to_point();
         if self.open.contains(&context) {
             return true;

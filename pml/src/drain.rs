@@ -10,7 +10,7 @@ impl Pml {
     /// messages that nobody has received, now and when they come, so that their senders can finish.
     pub fn refuse_messages(&mut self, spared: ContextId) {
         let state = &mut self.state;
-        state.contexts.close_all_but(spared);
+        state.contexts.last_open = Some(spared);
         let unwanted =
             |(key, message): (_, &Message)| (message.heading.envelope.context != spared).then_some(key);
         for key in state.messages.iter().filter_map(unwanted).collect::<Vec<_>>() {

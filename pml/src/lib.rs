@@ -66,6 +66,7 @@ struct State {
     peers: Vec<peer::Peer>,
     /// The peers with a backlog or a transfer under way.
     active: Vec<PeerId>,
+    activated: bool,
     spent_tallies: Vec<Tally>,
     lets_senders_write: bool,
     undrained: usize,
@@ -83,6 +84,7 @@ impl Default for State {
             contexts: Default::default(),
             peers: Vec::new(),
             active: Vec::new(),
+            activated: false,
             spent_tallies: Vec::new(),
             lets_senders_write: !weft_os::cross_copy::under_valgrind(),
             undrained: 0,
@@ -152,6 +154,11 @@ impl Pml {
         let waits = |peer: &peer::Peer| !peer.backlog.is_empty() || peer.transfers.is_pushing();
         self.fabric.as_ref().is_some_and(Fabric::is_blocked)
             || self.state.active.iter().any(|id| waits(&self.state.peers[id.index()]))
+    }
+
+    /// Whether work has been queued since the last call that still needs somebody to poll.
+    pub fn take_new_work(&mut self) -> bool {
+        std::mem::take(&mut self.state.activated) && !self.state.active.is_empty()
     }
 
     /// A failure that belongs to no request, after which messages may be lost.

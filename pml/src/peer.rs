@@ -48,6 +48,7 @@ impl State {
 
     /// Notes that there is work for this peer.
     pub(crate) fn activate(&mut self, id: PeerId) -> &mut Peer {
+        self.activated = true;
         if !std::mem::replace(&mut self.peer(id).active, true) {
             self.active.push(id);
         }

@@ -150,12 +150,12 @@ impl Pml {
         Some(completion)
     }
 
-    /// Lets a request run to its end and then vanish.
-    pub fn abandon(&mut self, key: RequestKey) {
-        if self.take(key).is_none()
-            && let Some(request) = self.state.requests.get_mut(key)
-        {
-            request.abandoned = true;
-        }
+    /// Lets a request run to its end and then vanish. Returns its cookie.
+    pub fn abandon(&mut self, key: RequestKey) -> Option<u32> {
+        let request = self.state.requests.get_mut(key)?;
+        request.abandoned = true;
+        let cookie = request.cookie;
+        self.take(key);
+        Some(cookie)
     }
 }

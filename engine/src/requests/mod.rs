@@ -1,0 +1,102 @@
+//! Requests. A plain send or receive is the pml's own; every other kind is kept here.
+
+mod completion;
+mod exchange;
+mod generalized;
+mod persistent;
+
+use weft_pml::{KEY_BITS, Key, RequestKey, Slab};
+
+pub use completion::{Outcome, Readiness};
+pub use generalized::Generalized;
+
+use crate::bsend::Staged;
+use crate::{CommId, Engine, Error, RequestId, Result, Status, error};
+
+/// The bit of a [`RequestId`] that marks a compound request.
+const COMPOUND: u32 = 1 << KEY_BITS;
+
+pub(crate) enum Compound {
+    /// Complete from the start.
+    Finished(Status),
+    /// Work inside the library, such as a collective, which says when it is done.
+    Task {
+        comm: CommId,
+        result: Option<Result<()>>,
+    },
+    /// A buffered send, which is complete at once unless it is being cancelled.
+    Buffered {
+        serial: u64,
+        recall: Option<(RequestKey, Staged)>,
+    },
+    /// Waits for the first `sends` buffered sends.
+    Flush {
+        sends: u64,
+    },
+    Exchange(exchange::Exchange),
+    Persistent(Box<persistent::Persistent>),
+    Generalized(generalized::Entry),
+}
+
+#[derive(Default)]
+pub(crate) struct Requests {
+    table: Slab<Compound, Compound>,
+    /// Freed by the user while they own memory that a send still reads.
+    lingering: Vec<Compound>,
+    /// The communicator of the last request that failed, held until its handler has surely run.
+    last_failed: Option<CommId>,
+}
+
+impl RequestId {
+    #[inline(always)]
+    pub(crate) fn plain(key: RequestKey) -> RequestId {
+        RequestId::from_bits(key.to_bits())
+    }
+
+    #[inline(always)]
+    fn as_plain(self) -> Option<RequestKey> {
+        (self.to_bits() & COMPOUND == 0).then_some(Key::from_bits(self.to_bits()))
+    }
+
+    fn compound(self) -> Key<Compound> {
+        Key::from_bits(self.to_bits() ^ COMPOUND)
+    }
+}
+
+#[cold]
+fn no_such_request(id: RequestId) -> Error {
+    if id.is_null() {
+        error!(Request, "request is MPI_REQUEST_NULL")
+    } else {
+        error!(Request, "request is {:#x}, which is freed or no request", id.to_bits())
+    }
+}
+
+impl Engine {
+    #[inline(never)]
+    pub(crate) fn add_request(&mut self, request: Compound) -> Result<RequestId> {
+        Ok(RequestId::from_bits(self.requests.table.insert(request)?.to_bits() | COMPOUND))
+    }
+
+    pub(crate) fn finished_request(&mut self, status: Status) -> Result<RequestId> {
+        self.add_request(Compound::Finished(status))
+    }
+
+    fn compound(&mut self, id: RequestId) -> Result<&mut Compound> {
+        self.requests.table.get_mut(id.compound()).ok_or_else(|| no_such_request(id))
+    }
+
+    /// A request for work on `comm` that ends with [`Engine::complete_request`].
+    pub(crate) fn create_request(&mut self, comm: CommId) -> Result<RequestId> {
+        let id = self.add_request(Compound::Task { comm, result: None })?;
+        self.hold_comm(comm);
+        Ok(id)
+    }
+
+    pub(crate) fn complete_request(&mut self, id: RequestId, outcome: Result<()>) {
+        if let Ok(Compound::Task { comm, result }) = self.compound(id) {
+            *result = Some(outcome.map_err(|error| error.on(*comm)));
+        }
+        self.waiting.stir();
+    }
+}

@@ -1,0 +1,164 @@
+//! The progress loop, and what a thread does while nothing comes: spin, then yield, then sleep.
+
+use std::thread::yield_now;
+use std::time::{Duration, Instant};
+
+use weft_fabric::shm::{GRACE, Sleep};
+use weft_os::settings;
+use weft_pmi::Job;
+
+use crate::{Engine, Guard, Protected, Result};
+
+/// Polls between looks at the clock, and between offers of the core to anybody else who wants it.
+const POLLS_PER_REST: u32 = 1024;
+
+const SPIN_TIME: Duration = Duration::from_millis(10);
+const CROWDED_SPIN_TIME: Duration = Duration::from_millis(2);
+
+/// Room in a full transport wakes nobody, so a sender that needs some sleeps briefly.
+const BLOCKED_SLEEP: Duration = Duration::from_micros(500);
+
+/// Messages wake a sleeper. The limit only makes sure that nothing can sleep for ever.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct Waiting {
+    /// Whether ranks outnumber cores, so that spinning would hold up the rank that is waited for.
+    crowded: bool,
+    /// How long to stay awake; for ever if `None`.
+    spin_time: Option<Duration>,
+    sleepers: u32,
+    /// Whether something has happened that a sleeping thread may be waiting for.
+    stirred: bool,
+}
+
+impl Waiting {
+    pub fn for_job(job: &Job) -> Result<Waiting> {
+        let short_of_cores = || {
+            let cores = f64::from(job.host_cores).min(weft_os::cpus::quota_cores().unwrap_or(f64::INFINITY));
+            f64::from(job.machine_ranks) > cores
+        };
+        let choices = [("auto", (None, true)), ("spin", (Some(false), false)), ("yield", (Some(true), true))];
+        let (crowded, sleeps) = settings::WAIT.choice(&choices)?;
+        let crowded = crowded.unwrap_or_else(short_of_cores);
+        let spin_time = sleeps.then_some(if crowded { CROWDED_SPIN_TIME } else { SPIN_TIME });
+        Ok(Waiting { crowded, spin_time, ..Waiting::default() })
+    }
+
+    #[inline(always)]
+    pub fn stir(&mut self) {
+        self.stirred = true;
+    }
+}
+
+impl Protected for Engine {
+    fn releasing(&mut self) {
+        let stirred = std::mem::take(&mut self.waiting.stirred);
+        if self.waiting.sleepers > 0 && (stirred || self.pml.take_new_work()) {
+            self.pml.fabric().inspect(|fabric| fabric.wake());
+        }
+    }
+}
+
+/// How long one wait has seen nothing.
+#[derive(Default)]
+struct Idle {
+    polls: u32,
+    since: Option<Instant>,
+    announced: Option<Announced>,
+}
+
+struct Announced {
+    sleep: Sleep,
+    at: Instant,
+    /// Whether the last poll began after the grace period.
+    may_sleep: bool,
+}
+
+impl Guard<'_> {
+    /// Advances everything until `ready` gives a value. The lock is let go of in between.
+    #[inline(always)]
+    pub fn wait_until<T>(&mut self, mut ready: impl FnMut(&mut Engine) -> Option<T>) -> T {
+        let mut idle = Idle::default();
+        loop {
+            if let Some(value) = ready(self) {
+                return value;
+            }
+            self.wait_a_little(&mut idle);
+        }
+    }
+
+    /// For calls that do not wait: advances everything once, unless `ready` gives a value at once.
+    #[inline(always)]
+    pub fn test<T>(&mut self, mut ready: impl FnMut(&mut Engine) -> Option<T>) -> Option<T> {
+        ready(self).or_else(|| {
+            self.test_progress();
+            ready(self)
+        })
+    }
+
+    #[inline(never)]
+    fn test_progress(&mut self) {
+        // The caller is probably in a loop of its own, which must not starve whoever it waits for.
+        if !self.progress() && (self.waiting.crowded || self.is_shared()) {
+            self.unlocked(yield_now);
+        }
+    }
+
+    /// Returns whether anything moved.
+    #[inline(always)]
+    fn progress(&mut self) -> bool {
+        let moved = self.pml.progress() | self.advance_collectives();
+        self.waiting.stirred |= moved;
+        if self.pml.fault().is_some() {
+            self.give_up();
+        }
+        moved
+    }
+
+    fn advance_collectives(&mut self) -> bool {
+        false
+    }
+
+    #[inline(never)]
+    fn wait_a_little(&mut self, idle: &mut Idle) {
+        if self.progress() {
+            *idle = Idle::default();
+            if self.is_wanted() {
+                self.unlocked(yield_now);
+            }
+            return;
+        }
+        idle.polls += 1;
+        if idle.polls >= POLLS_PER_REST || self.waiting.crowded || self.is_wanted() {
+            self.rest(idle);
+        }
+    }
+
+    #[cold]
+    fn rest(&mut self, idle: &mut Idle) {
+        let now = Instant::now();
+        let since = *idle.since.get_or_insert(now);
+        match &mut idle.announced {
+            Some(Announced { sleep, may_sleep: true, .. }) => {
+                let limit = if self.pml.is_blocked() { BLOCKED_SLEEP } else { LONGEST_SLEEP };
+                self.releasing();
+                self.waiting.sleepers += 1;
+                let woken = self.unlocked(|| sleep.until_woken(limit));
+                self.waiting.sleepers -= 1;
+                if woken {
+                    *idle = Idle::default();
+                }
+                return;
+            }
+            Some(announced) => announced.may_sleep = now - announced.at >= GRACE,
+            None if self.waiting.spin_time.is_some_and(|time| now - since >= time) => {
+                let sleep = self.pml.fabric().map(|fabric| fabric.announce_sleep());
+                idle.announced = sleep.map(|sleep| Announced { sleep, at: Instant::now(), may_sleep: false });
+            }
+            None => {}
+        }
+        idle.polls = 0;
+        self.unlocked(yield_now);
+    }
+}
