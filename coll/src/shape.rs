@@ -21,7 +21,7 @@ impl Seat {
         self.remote_size.unwrap_or(self.size)
     }
 
-    pub(crate) fn peer(self, rank: u32) -> Peer {
+    pub fn peer(self, rank: u32) -> Peer {
         if self.is_inter() { Peer::Remote(rank) } else { Peer::Local(rank) }
     }
 

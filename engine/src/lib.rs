@@ -5,6 +5,7 @@
 
 mod attributes;
 mod bsend;
+mod collectives;
 mod comms;
 mod datatypes;
 mod errhandlers;
@@ -15,6 +16,7 @@ mod ids;
 mod infos;
 mod life;
 mod lock;
+mod ops;
 mod point_to_point;
 mod requests;
 mod status;
@@ -22,16 +24,19 @@ mod wait;
 
 pub use attributes::{AttributeCallbacks, Holder, HolderKind};
 pub use bsend::Attachment;
-pub use comms::CommEntry;
+pub use collectives::{Blocking, Data, List, Manner, Nonblocking, Pieces, Planner, Reduction, Types};
+pub use comms::{Bridge, CommEntry, SplitType};
 pub use datatypes::{Packed, Representation, TypeEntry, named_type};
 pub use errhandlers::{Handler, HandlerKind, UserHandler};
 pub use error::{Class, Error, Result};
 pub use ids::*;
 pub use life::Phase;
 pub use lock::{Lock, Locked, Protected};
+pub use ops::OpFunction;
 pub use point_to_point::{Partner, SendMode};
 pub use requests::{Generalized, Outcome, Readiness};
 pub use status::{ANY_SOURCE, ANY_TAG, PROC_NULL, ROOT, Status, UNDEFINED};
+pub use weft_coll::Operands;
 
 pub type Guard<'a> = Locked<'a, Engine>;
 
@@ -44,7 +49,9 @@ pub struct Engine {
     client: Option<weft_pmi::Client>,
     requests: requests::Requests,
     bsend: bsend::Bsend,
+    collectives: collectives::Collectives,
     comms: comms::Comms,
+    ops: ops::Ops,
     datatypes: datatypes::Datatypes,
     groups: groups::Groups,
     errhandlers: errhandlers::Errhandlers,

@@ -5,7 +5,7 @@ use weft_pmi::{Client, Job};
 use weft_pml::{Pml, PmlError};
 
 use crate::wait::Waiting;
-use crate::{COMM_SELF, COMM_WORLD, Class, CommId, Engine, Error, Guard, Result, error};
+use crate::{Blocking, COMM_SELF, COMM_WORLD, Class, CommId, Engine, Error, Guard, Result, error};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Phase {
@@ -50,9 +50,7 @@ impl Engine {
         let job = client.job().clone();
         self.waiting = Waiting::for_job(&job)?;
         self.pml = Pml::new(Fabric::open(&job, memory).map_err(PmlError::from)?);
-        for context in self.create_predefined_comms(job.me, job.size) {
-            self.pml.open_context(context);
-        }
+        self.create_predefined_comms(job.me, job.size);
         self.phase = Phase::Running;
         Ok(())
     }
@@ -101,13 +99,13 @@ impl Guard<'_> {
 
         self.release_comm(COMM_WORLD);
         self.release_comm(COMM_SELF);
-        (self.pml, self.requests, self.bsend) = Default::default();
+        (self.pml, self.requests, self.bsend, self.collectives) = Default::default();
         self.client.iter().for_each(Client::finalize);
         self.phase = Phase::Finalized;
         Ok(())
     }
 
     fn meet_world(&mut self) -> Result<()> {
-        Ok(())
+        self.collective(Blocking, COMM_WORLD, |planner| planner.barrier())
     }
 }

@@ -49,7 +49,7 @@ impl CommEntry {
 }
 
 #[cold]
-fn negative_tag(tag: i32) -> Error {
+pub(crate) fn negative_tag(tag: i32) -> Error {
     error!(Tag, "tag is {tag}, but a message's tag runs from 0 to {}", i32::MAX)
 }
 

@@ -116,10 +116,6 @@ impl Guard<'_> {
         moved
     }
 
-    fn advance_collectives(&mut self) -> bool {
-        false
-    }
-
     #[inline(never)]
     fn wait_a_little(&mut self, idle: &mut Idle) {
         if self.progress() {

@@ -123,7 +123,7 @@ impl Steps {
         let conversion = role.conversion(form.wide)?;
         match (role.shape, &parameter.length) {
             (Shape::Implied, _) if role.name == "wide" => self.pass(&form.wide.to_string()),
-            (Shape::Implied, _) => self.pass("face_of::<A>()"),
+            (Shape::Implied, _) => self.pass(conversion),
             (Shape::Length, _) => self.require(name),
             (Shape::Callback, _) => {
                 let callback = format!("Callback::new::<A>({name}, {})", form.wide);

@@ -73,7 +73,9 @@ const OTHERS: &[(&str, Shape, &str, Option<&str>)] = &[
     ("f_status", Shape::Status, "MPI_Fint", Some("StatusSlot")),
     ("f08_status", Shape::Status, "MPI_F08_status", Some("StatusSlot")),
     ("wide", Shape::Implied, "", Some("bool")),
-    ("face", Shape::Implied, "", Some("Face")),
+    ("face", Shape::Implied, "", Some("face_of::<A>()")),
+    ("blocking", Shape::Implied, "", Some("Blocking")),
+    ("nonblocking", Shape::Implied, "", Some("Nonblocking")),
 ];
 
 /// The endings of callbacks' names, and the types that call them.

@@ -1,6 +1,11 @@
 //! Communicators.
 
-use weft_engine::{CommId, Guard, Result};
+use weft_engine::{Bridge, CommId, GroupId, Guard, InfoId, RequestId, Result, SplitType, UNDEFINED, error};
+
+use super::groups::comparison;
+use crate::constants::{
+    MPI_COMM_TYPE_HW_GUIDED, MPI_COMM_TYPE_HW_UNGUIDED, MPI_COMM_TYPE_RESOURCE_GUIDED, MPI_COMM_TYPE_SHARED,
+};
 
 pub fn comm_size(mpi: &mut Guard, comm: CommId) -> Result<i32> {
     Ok(mpi.comm(comm)?.size() as i32)
@@ -12,4 +17,113 @@ pub fn comm_rank(mpi: &mut Guard, comm: CommId) -> Result<i32> {
 
 pub fn comm_test_inter(mpi: &mut Guard, comm: CommId) -> Result<bool> {
     Ok(mpi.comm(comm)?.is_inter())
+}
+
+pub fn comm_remote_size(mpi: &mut Guard, comm: CommId) -> Result<i32> {
+    Ok(mpi.intercomm(comm, "comm")?.peers().size() as i32)
+}
+
+pub fn comm_group(mpi: &mut Guard, comm: CommId) -> Result<GroupId> {
+    let group = mpi.comm(comm)?.local().clone();
+    mpi.add_group(group)
+}
+
+pub fn comm_remote_group(mpi: &mut Guard, comm: CommId) -> Result<GroupId> {
+    let group = mpi.intercomm(comm, "comm")?.peers().clone();
+    mpi.add_group(group)
+}
+
+pub fn comm_compare(mpi: &mut Guard, first: CommId, second: CommId) -> Result<i32> {
+    Ok(comparison(mpi.comm(first)?.compare(mpi.comm(second)?)))
+}
+
+pub fn comm_dup(mpi: &mut Guard, comm: CommId) -> Result<CommId> {
+    comm_dup_with_info(mpi, comm, InfoId::NULL)
+}
+
+pub fn comm_dup_with_info(mpi: &mut Guard, comm: CommId, info: InfoId) -> Result<CommId> {
+    let hints = mpi.hints(info)?.clone();
+    mpi.dup_comm(comm, &hints)
+}
+
+pub fn comm_idup(mpi: &mut Guard, comm: CommId) -> Result<(CommId, RequestId)> {
+    comm_idup_with_info(mpi, comm, InfoId::NULL)
+}
+
+pub fn comm_idup_with_info(mpi: &mut Guard, comm: CommId, info: InfoId) -> Result<(CommId, RequestId)> {
+    let hints = mpi.hints(info)?.clone();
+    mpi.start_dup_comm(comm, &hints)
+}
+
+pub fn comm_create(mpi: &mut Guard, comm: CommId, group: GroupId) -> Result<CommId> {
+    mpi.create_comm(comm, group)
+}
+
+pub fn comm_create_group(mpi: &mut Guard, comm: CommId, group: GroupId, tag: i32) -> Result<CommId> {
+    mpi.create_comm_in_group(comm, group, tag)
+}
+
+pub fn comm_split(mpi: &mut Guard, comm: CommId, color: i32, key: i32) -> Result<CommId> {
+    mpi.split_comm(comm, color, key)
+}
+
+pub fn comm_split_type(
+    mpi: &mut Guard,
+    comm: CommId,
+    split_type: i32,
+    key: i32,
+    info: InfoId,
+) -> Result<CommId> {
+    let by_memory = mpi.hints(info)?.get("mpi_hw_resource_type") == Some("mpi_shared_memory");
+    let split_type = match split_type {
+        MPI_COMM_TYPE_SHARED => SplitType::SharedMemory,
+        MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED if by_memory => SplitType::SharedMemory,
+        MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED | MPI_COMM_TYPE_HW_UNGUIDED | UNDEFINED => {
+            SplitType::Nothing
+        }
+        _ => return Err(error!(Arg, "split_type must be MPI_UNDEFINED or an MPI_COMM_TYPE_ constant")),
+    };
+    mpi.split_comm_by_type(comm, split_type, key)
+}
+
+pub fn intercomm_create(
+    mpi: &mut Guard,
+    local_comm: CommId,
+    local_leader: i32,
+    peer_comm: CommId,
+    remote_leader: i32,
+    tag: i32,
+) -> Result<CommId> {
+    mpi.create_intercomm(local_comm, local_leader, Bridge { comm: peer_comm, remote_leader, tag })
+}
+
+pub fn intercomm_merge(mpi: &mut Guard, intercomm: CommId, high: bool) -> Result<CommId> {
+    mpi.merge_intercomm(intercomm, high)
+}
+
+pub fn comm_free(mpi: &mut Guard, comm: &mut CommId) -> Result<()> {
+    mpi.free_comm(*comm).map(|()| *comm = CommId::NULL)
+}
+
+pub fn comm_disconnect(mpi: &mut Guard, comm: &mut CommId) -> Result<()> {
+    mpi.disconnect_comm(*comm).map(|()| *comm = CommId::NULL)
+}
+
+pub fn comm_set_name(mpi: &mut Guard, comm: CommId, name: &str) -> Result<()> {
+    mpi.comm_mut(comm)?.name = name.trim_end_matches(' ').into();
+    Ok(())
+}
+
+pub fn comm_get_name(mpi: &mut Guard, comm: CommId) -> Result<String> {
+    Ok(if comm.is_null() { "MPI_COMM_NULL" } else { &mpi.comm(comm)?.name }.into())
+}
+
+pub fn comm_set_info(mpi: &mut Guard, comm: CommId, info: InfoId) -> Result<()> {
+    let hints = mpi.hints(info)?.clone();
+    mpi.set_comm_hints(comm, &hints)
+}
+
+pub fn comm_get_info(mpi: &mut Guard, comm: CommId) -> Result<InfoId> {
+    let hints = mpi.comm_hints(comm)?;
+    mpi.add_info(hints)
 }

@@ -3,11 +3,13 @@
 // The standard chose the parameters.
 #![allow(clippy::too_many_arguments)]
 
+pub mod collectives;
 pub mod communicators;
+pub mod datatypes;
 pub mod environment;
 pub mod groups;
 pub mod info;
 pub mod interop;
-pub mod datatypes;
 pub mod packing;
+pub mod reductions;
 pub mod type_constructors;

@@ -1,14 +1,25 @@
 //! The table of communicators.
 
+mod creation;
+mod hints;
+mod inter;
+mod split;
+
 use std::ops::Deref;
 use std::sync::Arc;
 
+use weft_coll::algorithms::barrier;
 use weft_comm::{Attributes, Communicator, Group, Info};
 use weft_pmi::ProcessId;
 use weft_pml::{ContextId, Slab};
 
+pub use inter::Bridge;
+pub use split::SplitType;
+
+use crate::point_to_point::negative_tag;
 use crate::{
-    COMM_SELF, COMM_WORLD, CommId, ERRORS_ARE_FATAL, Engine, ErrhandlerId, Error, Result, error, kind,
+    COMM_SELF, COMM_WORLD, CommId, ERRORS_ARE_FATAL, Engine, ErrhandlerId, Error, Guard, Holder, Result,
+    error, kind,
 };
 
 /// A communicator, and what the user has attached to it.
@@ -16,6 +27,8 @@ pub struct CommEntry {
     communicator: Communicator,
     /// Whether the user may name it: not before `MPI_Comm_idup` is complete, nor once it is freed.
     usable: bool,
+    /// Until `MPI_Comm_idup` is complete it has its parent's context, which is not its to close.
+    owns_context: bool,
     /// The user's handle, and the operations that must outlive it.
     holders: u32,
     pub errhandler: ErrhandlerId,
@@ -27,7 +40,21 @@ pub struct CommEntry {
 impl CommEntry {
     fn new(communicator: Communicator, errhandler: ErrhandlerId, name: &str) -> CommEntry {
         let (attributes, info) = Default::default();
-        CommEntry { communicator, usable: true, holders: 1, errhandler, attributes, info, name: name.into() }
+        CommEntry {
+            communicator,
+            usable: true,
+            owns_context: false,
+            holders: 1,
+            errhandler,
+            attributes,
+            info,
+            name: name.into(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn begin_collective(&mut self) -> u32 {
+        self.communicator.begin_collective()
     }
 }
 
@@ -89,8 +116,8 @@ impl Engine {
         self.comms.held(id).map(|entry| entry.errhandler)
     }
 
-    /// Makes `MPI_COMM_WORLD` and `MPI_COMM_SELF`, and returns their contexts for the caller to open.
-    pub fn create_predefined_comms(&mut self, me: ProcessId, job_size: u32) -> [ContextId; 2] {
+    /// Makes `MPI_COMM_WORLD` and `MPI_COMM_SELF`, and opens their contexts.
+    pub(crate) fn create_predefined_comms(&mut self, me: ProcessId, job_size: u32) {
         let predefined = [
             (
                 COMM_WORLD,
@@ -101,11 +128,11 @@ impl Engine {
             ),
             (COMM_SELF, "MPI_COMM_SELF", ContextId::alone(me), 0, Group::from_iter([me])),
         ];
-        predefined.map(|(id, name, context, rank, group)| {
+        for (id, name, context, rank, group) in predefined {
             let communicator = Communicator::new(context, rank, Arc::new(group), None);
             self.comms.0.define(id, CommEntry::new(communicator, ERRORS_ARE_FATAL, name));
-            context
-        })
+            self.open_comm(id);
+        }
     }
 
     /// Keeps a live communicator and its context, even if the user frees it, until it is released.
@@ -118,7 +145,67 @@ impl Engine {
     pub fn release_comm(&mut self, id: CommId) {
         self.comms.0[id].holders -= 1;
         if self.comms.0[id].holders == 0 {
-            self.comms.0.remove(id);
+            self.remove_comm(id);
         }
     }
+
+    #[inline(never)]
+    fn remove_comm(&mut self, id: CommId) {
+        let entry = self.comms.0.remove(id).expect("it was held until now");
+        if entry.owns_context {
+            self.pml.close_context(entry.context());
+        }
+        self.release_errhandler(entry.errhandler);
+    }
+
+    fn open_comm(&mut self, id: CommId) {
+        let entry = &mut self.comms.0[id];
+        entry.owns_context = true;
+        self.pml.open_context(entry.context());
+    }
+
+    fn drop_handle(&mut self, id: CommId) {
+        self.comms.0[id].usable = false;
+        self.release_comm(id);
+    }
+
+    /// For an `argument` that must be an intracommunicator.
+    pub fn intracomm(&self, id: CommId, argument: &str) -> Result<&CommEntry> {
+        let comm = Some(self.comm(id)?).filter(|comm| !comm.is_inter());
+        comm.ok_or_else(|| error!(Comm, "{argument} is an intercommunicator, which this call does not take"))
+    }
+
+    /// For an `argument` that must be an intercommunicator.
+    pub fn intercomm(&self, id: CommId, argument: &str) -> Result<&CommEntry> {
+        let comm = Some(self.comm(id)?).filter(|comm| comm.is_inter());
+        comm.ok_or_else(|| error!(Comm, "{argument} must be an intercommunicator"))
+    }
+}
+
+impl Guard<'_> {
+    /// Operations that are pending on it complete normally.
+    pub fn free_comm(&mut self, id: CommId) -> Result<()> {
+        self.delete_comm_attributes(id)?;
+        self.drop_handle(id);
+        Ok(())
+    }
+
+    /// Frees it once all members have come this far, and its nonblocking collectives are complete.
+    pub fn disconnect_comm(&mut self, id: CommId) -> Result<()> {
+        self.delete_comm_attributes(id)?;
+        self.wait_until(|engine| (!engine.collectives.any_on(id)).then_some(()));
+        self.exchange(id, None, &mut [], barrier::plan)?;
+        self.free_comm(id)
+    }
+
+    fn delete_comm_attributes(&mut self, id: CommId) -> Result<()> {
+        if id == COMM_WORLD || id == COMM_SELF {
+            return Err(error!(Comm, "a predefined communicator cannot be freed"));
+        }
+        self.delete_attributes(Holder::Comm(id))
+    }
+}
+
+fn checked_tag(tag: i32) -> Result<i32> {
+    if tag < 0 { Err(negative_tag(tag)) } else { Ok(tag) }
 }

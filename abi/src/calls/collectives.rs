@@ -1,0 +1,197 @@
+//! Collectives that move data. A function and its nonblocking twin share a body, and differ in `manner`.
+
+// Every body is unsafe as its C function is, and passes that promise on to the planner.
+#![allow(clippy::undocumented_unsafe_blocks)]
+
+use weft_engine::{CommId, Data, Guard, List, Manner, Pieces, Result, TypeId, Types};
+
+use crate::args::OpenArray;
+
+/// `None` is `MPI_IN_PLACE`.
+pub(super) type Block = Option<*mut u8>;
+
+type Numbers = OpenArray<i64>;
+
+fn data(address: Block, count: i64, datatype: TypeId) -> Data {
+    Data { address, count, datatype }
+}
+
+unsafe fn list(counts: Numbers, displacements: Numbers, types: Types, len: usize) -> Result<List> {
+    unsafe { Ok(List { counts: counts.read(len)?, displacements: displacements.read(len)?, types }) }
+}
+
+pub fn barrier<M: Manner>(mpi: &mut Guard, comm: CommId, manner: M) -> Result<M::Outcome> {
+    mpi.collective(manner, comm, |planner| planner.barrier())
+}
+
+pub unsafe fn bcast<M: Manner>(
+    mpi: &mut Guard,
+    buffer: *mut u8,
+    count: i64,
+    datatype: TypeId,
+    root: i32,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    mpi.collective(manner, comm, |planner| unsafe {
+        planner.bcast(data(Some(buffer), count, datatype), root)
+    })
+}
+
+pub unsafe fn gather<M: Manner>(
+    mpi: &mut Guard,
+    sendbuf: Block,
+    sendcount: i64,
+    sendtype: TypeId,
+    recvbuf: Block,
+    recvcount: i64,
+    recvtype: TypeId,
+    root: i32,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let (own, all) = (data(sendbuf, sendcount, sendtype), Pieces::Even(data(recvbuf, recvcount, recvtype)));
+    mpi.collective(manner, comm, |planner| unsafe { planner.gather(own, all, root) })
+}
+
+pub unsafe fn gatherv<M: Manner>(
+    mpi: &mut Guard,
+    sendbuf: Block,
+    sendcount: i64,
+    sendtype: TypeId,
+    recvbuf: Block,
+    recvcounts: Numbers,
+    displs: Numbers,
+    recvtype: TypeId,
+    root: i32,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let all = Pieces::Uneven(recvbuf, &|len| unsafe { list(recvcounts, displs, Types::One(recvtype), len) });
+    mpi.collective(manner, comm, |planner| unsafe {
+        planner.gather(data(sendbuf, sendcount, sendtype), all, root)
+    })
+}
+
+pub unsafe fn scatter<M: Manner>(
+    mpi: &mut Guard,
+    sendbuf: Block,
+    sendcount: i64,
+    sendtype: TypeId,
+    recvbuf: Block,
+    recvcount: i64,
+    recvtype: TypeId,
+    root: i32,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let (all, own) = (Pieces::Even(data(sendbuf, sendcount, sendtype)), data(recvbuf, recvcount, recvtype));
+    mpi.collective(manner, comm, |planner| unsafe { planner.scatter(all, own, root) })
+}
+
+pub unsafe fn scatterv<M: Manner>(
+    mpi: &mut Guard,
+    sendbuf: Block,
+    sendcounts: Numbers,
+    displs: Numbers,
+    sendtype: TypeId,
+    recvbuf: Block,
+    recvcount: i64,
+    recvtype: TypeId,
+    root: i32,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let all = Pieces::Uneven(sendbuf, &|len| unsafe { list(sendcounts, displs, Types::One(sendtype), len) });
+    mpi.collective(manner, comm, |planner| unsafe {
+        planner.scatter(all, data(recvbuf, recvcount, recvtype), root)
+    })
+}
+
+pub unsafe fn allgather<M: Manner>(
+    mpi: &mut Guard,
+    sendbuf: Block,
+    sendcount: i64,
+    sendtype: TypeId,
+    recvbuf: Block,
+    recvcount: i64,
+    recvtype: TypeId,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let (own, all) = (data(sendbuf, sendcount, sendtype), Pieces::Even(data(recvbuf, recvcount, recvtype)));
+    mpi.collective(manner, comm, |planner| unsafe { planner.allgather(own, all) })
+}
+
+pub unsafe fn allgatherv<M: Manner>(
+    mpi: &mut Guard,
+    sendbuf: Block,
+    sendcount: i64,
+    sendtype: TypeId,
+    recvbuf: Block,
+    recvcounts: Numbers,
+    displs: Numbers,
+    recvtype: TypeId,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let all = Pieces::Uneven(recvbuf, &|len| unsafe { list(recvcounts, displs, Types::One(recvtype), len) });
+    mpi.collective(manner, comm, |planner| unsafe {
+        planner.allgather(data(sendbuf, sendcount, sendtype), all)
+    })
+}
+
+pub unsafe fn alltoall<M: Manner>(
+    mpi: &mut Guard,
+    sendbuf: Block,
+    sendcount: i64,
+    sendtype: TypeId,
+    recvbuf: Block,
+    recvcount: i64,
+    recvtype: TypeId,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let [send, receive] =
+        [data(sendbuf, sendcount, sendtype), data(recvbuf, recvcount, recvtype)].map(Pieces::Even);
+    mpi.collective(manner, comm, |planner| unsafe { planner.alltoall(send, receive) })
+}
+
+pub unsafe fn alltoallv<M: Manner>(
+    mpi: &mut Guard,
+    sendbuf: Block,
+    sendcounts: Numbers,
+    sdispls: Numbers,
+    sendtype: TypeId,
+    recvbuf: Block,
+    recvcounts: Numbers,
+    rdispls: Numbers,
+    recvtype: TypeId,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let send =
+        Pieces::Uneven(sendbuf, &|len| unsafe { list(sendcounts, sdispls, Types::One(sendtype), len) });
+    let receive =
+        Pieces::Uneven(recvbuf, &|len| unsafe { list(recvcounts, rdispls, Types::One(recvtype), len) });
+    mpi.collective(manner, comm, |planner| unsafe { planner.alltoall(send, receive) })
+}
+
+pub unsafe fn alltoallw<M: Manner>(
+    mpi: &mut Guard,
+    sendbuf: Block,
+    sendcounts: Numbers,
+    sdispls: Numbers,
+    sendtypes: OpenArray<TypeId>,
+    recvbuf: Block,
+    recvcounts: Numbers,
+    rdispls: Numbers,
+    recvtypes: OpenArray<TypeId>,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let send = |len| unsafe { list(sendcounts, sdispls, Types::Each(sendtypes.read(len)?), len) };
+    let receive = |len| unsafe { list(recvcounts, rdispls, Types::Each(recvtypes.read(len)?), len) };
+    let (send, receive) = (Pieces::Uneven(sendbuf, &send), Pieces::Uneven(recvbuf, &receive));
+    mpi.collective(manner, comm, |planner| unsafe { planner.alltoall(send, receive) })
+}

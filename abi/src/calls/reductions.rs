@@ -1,0 +1,124 @@
+//! Reductions and their operations. A function and its nonblocking twin share a body.
+
+// Every body is unsafe as its C function is, and passes that promise on to the engine.
+#![allow(clippy::undocumented_unsafe_blocks)]
+
+use std::sync::Arc;
+
+use weft_engine::{CommId, Guard, Manner, OpId, Operands, Reduction, Result, TypeId};
+
+use super::collectives::Block;
+use crate::args::{OpenArray, UserFunction};
+
+pub fn op_create(mpi: &mut Guard, function: UserFunction, commute: bool) -> Result<OpId> {
+    let apply = move |Operands { left, right, count }, datatype, extent| unsafe {
+        function.call(left, right, count, datatype, extent)
+    };
+    mpi.create_op(Arc::new(apply), commute)
+}
+
+pub fn op_free(mpi: &mut Guard, op: &mut OpId) -> Result<()> {
+    mpi.free_op(*op).map(|()| *op = OpId::NULL)
+}
+
+pub fn op_commutative(mpi: &mut Guard, op: OpId) -> Result<bool> {
+    mpi.op_commutes(op)
+}
+
+pub unsafe fn reduce_local(
+    mpi: &mut Guard,
+    inbuf: Block,
+    inoutbuf: Block,
+    count: i64,
+    datatype: TypeId,
+    op: OpId,
+) -> Result<()> {
+    unsafe { mpi.reduce_local(Reduction { send: inbuf, receive: inoutbuf, datatype, op }, count) }
+}
+
+pub unsafe fn reduce<M: Manner>(
+    mpi: &mut Guard,
+    send: Block,
+    receive: Block,
+    count: i64,
+    datatype: TypeId,
+    op: OpId,
+    root: i32,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let call = Reduction { send, receive, datatype, op };
+    mpi.collective(manner, comm, |planner| unsafe { planner.reduce(call, count, root) })
+}
+
+pub unsafe fn reduce_scatter<M: Manner>(
+    mpi: &mut Guard,
+    send: Block,
+    receive: Block,
+    counts: OpenArray<i64>,
+    datatype: TypeId,
+    op: OpId,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let call = Reduction { send, receive, datatype, op };
+    mpi.collective(manner, comm, |planner| unsafe {
+        planner.reduce_scatter(call, &counts.read(planner.size())?)
+    })
+}
+
+pub unsafe fn allreduce<M: Manner>(
+    mpi: &mut Guard,
+    send: Block,
+    receive: Block,
+    count: i64,
+    datatype: TypeId,
+    op: OpId,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let call = Reduction { send, receive, datatype, op };
+    mpi.collective(manner, comm, |planner| unsafe { planner.allreduce(call, count) })
+}
+
+pub unsafe fn reduce_scatter_block<M: Manner>(
+    mpi: &mut Guard,
+    send: Block,
+    receive: Block,
+    count: i64,
+    datatype: TypeId,
+    op: OpId,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let call = Reduction { send, receive, datatype, op };
+    mpi.collective(manner, comm, |planner| unsafe { planner.reduce_scatter_block(call, count) })
+}
+
+pub unsafe fn scan<M: Manner>(
+    mpi: &mut Guard,
+    send: Block,
+    receive: Block,
+    count: i64,
+    datatype: TypeId,
+    op: OpId,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let call = Reduction { send, receive, datatype, op };
+    mpi.collective(manner, comm, |planner| unsafe { planner.scan(call, count) })
+}
+
+pub unsafe fn exscan<M: Manner>(
+    mpi: &mut Guard,
+    send: Block,
+    receive: Block,
+    count: i64,
+    datatype: TypeId,
+    op: OpId,
+    comm: CommId,
+    manner: M,
+) -> Result<M::Outcome> {
+    let call = Reduction { send, receive, datatype, op };
+    mpi.collective(manner, comm, |planner| unsafe { planner.exscan(call, count) })
+}

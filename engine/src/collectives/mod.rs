@@ -1,0 +1,252 @@
+//! Collectives in progress. A blocking one is advanced by its caller, the others by everybody who waits.
+
+mod arguments;
+mod link;
+mod movement;
+mod reductions;
+
+use weft_coll::{Fault, Progress, Region, Run, Schedule, Seat};
+use weft_comm::Communicator;
+use weft_pml::RequestKey;
+
+pub use arguments::{Data, List, Pieces, Planner, Types};
+pub(crate) use link::{Channel, Purpose};
+pub use reductions::Reduction;
+
+use crate::ops::UserReducer;
+use crate::{Class, CommId, Engine, Error, Guard, RequestId, Result};
+use link::CommLink;
+
+/// How many finished tasks keep their memory for later ones.
+const SPARE_TASKS: usize = 4;
+
+/// One collective. It holds its communicator from its start until it is retired.
+pub struct Task {
+    run: Run<RequestKey>,
+    comm: CommId,
+    channel: Channel,
+    reducer: Option<UserReducer>,
+}
+
+/// What is left to do when a nonblocking task's messages are through.
+pub(crate) type Sequel = Box<dyn FnOnce(&mut Engine, Result<()>) -> Result<()> + Send>;
+
+struct Background {
+    task: Box<Task>,
+    request: RequestId,
+    sequel: Option<Sequel>,
+}
+
+#[derive(Default)]
+pub(crate) struct Collectives {
+    background: Vec<Background>,
+    #[expect(clippy::vec_box, reason = "tasks are large, and move in and out of here on every call")]
+    spare: Vec<Box<Task>>,
+}
+
+impl Collectives {
+    pub fn any_on(&self, comm: CommId) -> bool {
+        self.background.iter().any(|background| background.task.comm == comm)
+    }
+}
+
+/// How a planned collective is carried out.
+pub trait Manner {
+    type Outcome;
+
+    fn carry_out(self, mpi: &mut Guard, task: Box<Task>) -> Result<Self::Outcome>;
+}
+
+pub struct Blocking;
+
+impl Manner for Blocking {
+    type Outcome = ();
+
+    fn carry_out(self, mpi: &mut Guard, mut task: Box<Task>) -> Result<()> {
+        mpi.start_task(&mut task);
+        let mut progress = mpi.advance_task(&mut task);
+        loop {
+            progress = match progress {
+                Progress::Done(result) => return mpi.retire_task(task, result),
+                Progress::Apply(operands) => {
+                    task.user_reducer().apply(mpi, operands);
+                    mpi.advance_task(&mut task)
+                }
+                Progress::Waiting => mpi.wait_until(|engine| {
+                    Some(engine.advance_task(&mut task))
+                        .filter(|progress| !matches!(progress, Progress::Waiting))
+                }),
+            };
+        }
+    }
+}
+
+pub struct Nonblocking;
+
+impl Manner for Nonblocking {
+    type Outcome = RequestId;
+
+    fn carry_out(self, mpi: &mut Guard, task: Box<Task>) -> Result<RequestId> {
+        let request = mpi.create_request(task.comm)?;
+        mpi.launch(task, request, None);
+        Ok(request)
+    }
+}
+
+impl Task {
+    fn user_reducer(&self) -> &UserReducer {
+        self.reducer.as_ref().expect("a run without a kernel reduces only with a user's operation")
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Error {
+        let class = match fault {
+            Fault::TooLong { .. } | Fault::TooShort { .. } => Class::Truncate,
+            Fault::NoMemory(_) => Class::NoMem,
+            Fault::Link(_) => Class::Other,
+        };
+        Error::new(class, fault)
+    }
+}
+
+#[inline]
+pub(crate) fn seat_in(comm: &Communicator) -> Seat {
+    Seat { rank: comm.rank(), size: comm.size(), remote_size: comm.is_inter().then(|| comm.peers().size()) }
+}
+
+impl Engine {
+    #[inline]
+    fn new_task(&mut self, comm: CommId) -> Box<Task> {
+        let fresh =
+            || Box::new(Task { run: Run::default(), comm, channel: Channel::default(), reducer: None });
+        let mut task = self.collectives.spare.pop().unwrap_or_else(fresh);
+        task.comm = comm;
+        task
+    }
+
+    #[inline]
+    fn next_channel(&mut self, comm: CommId) -> Result<Channel> {
+        let number = self.comm_mut(comm)?.begin_collective();
+        Ok(Channel { purpose: Purpose::Everybody, tag: number as i32 & i32::MAX })
+    }
+
+    /// A task of the library's own, whose output area is `record`. Without a channel, all members take part.
+    ///
+    /// # Safety
+    /// The record must stay, untouched, until the task is done.
+    pub(crate) unsafe fn record_task(
+        &mut self,
+        comm: CommId,
+        channel: Option<Channel>,
+        record: &mut [u8],
+        plan: impl FnOnce(&mut Schedule, Seat),
+    ) -> Result<Box<Task>> {
+        let seat = seat_in(self.comm(comm)?);
+        let mut task = self.new_task(comm);
+        task.channel = channel.map_or_else(|| self.next_channel(comm), Ok)?;
+        // SAFETY: the caller keeps the record.
+        task.run.memory.outputs.push(unsafe { Region::contiguous(record.as_mut_ptr(), record.len()) });
+        plan(&mut task.run.schedule, seat);
+        Ok(task)
+    }
+
+    #[inline]
+    fn start_task(&mut self, task: &mut Task) {
+        self.hold_comm(task.comm);
+        task.run.start();
+    }
+
+    fn advance_task(&mut self, task: &mut Task) -> Progress {
+        let comm = self.comms.held(task.comm).expect("a task holds its communicator");
+        let mut link = CommLink { pml: &mut self.pml, id: task.comm, comm, channel: task.channel };
+        // SAFETY: the task is started, and its planner bound regions, elements and kernel of one datatype.
+        unsafe { task.run.advance(&mut link) }
+    }
+
+    #[inline]
+    fn retire_task(&mut self, mut task: Box<Task>, result: Result<(), Fault>) -> Result<()> {
+        self.release_comm(task.comm);
+        if self.collectives.spare.len() < SPARE_TASKS {
+            task.run.clear();
+            task.reducer = None;
+            self.collectives.spare.push(task);
+        }
+        Ok(result?)
+    }
+}
+
+impl Guard<'_> {
+    /// Checks and plans a collective through `plan`, and carries it out.
+    #[inline]
+    pub fn collective<M: Manner>(
+        &mut self,
+        manner: M,
+        comm: CommId,
+        plan: impl FnOnce(&mut Planner) -> Result<()>,
+    ) -> Result<M::Outcome> {
+        let seat = seat_in(self.comm(comm)?);
+        let mut task = self.new_task(comm);
+        plan(&mut Planner::new(self, seat, &mut task))?;
+        task.channel = self.next_channel(comm)?;
+        manner.carry_out(self, task)
+    }
+
+    /// A blocking collective of the library's own: see [`Engine::record_task`].
+    pub(crate) fn exchange(
+        &mut self,
+        comm: CommId,
+        channel: Option<Channel>,
+        record: &mut [u8],
+        plan: impl FnOnce(&mut Schedule, Seat),
+    ) -> Result<()> {
+        // SAFETY: the task is done before the record is given back.
+        let task = unsafe { self.record_task(comm, channel, record, plan) }?;
+        Blocking.carry_out(self, task)
+    }
+
+    /// Starts a task, and leaves the rest of it to progress.
+    pub(crate) fn launch(&mut self, mut task: Box<Task>, request: RequestId, sequel: Option<Sequel>) {
+        self.start_task(&mut task);
+        let progress = self.advance_task(&mut task);
+        self.pursue(Background { task, request, sequel }, progress);
+    }
+
+    /// Takes a task that is not in the list as far as it will go, and lists it if it must wait.
+    fn pursue(&mut self, mut background: Background, mut progress: Progress) {
+        while let Progress::Apply(operands) = progress {
+            background.task.user_reducer().apply(self, operands);
+            progress = self.advance_task(&mut background.task);
+        }
+        let Progress::Done(result) = progress else { return self.collectives.background.push(background) };
+        let Background { task, request, sequel } = background;
+        let mut result = self.retire_task(task, result);
+        if let Some(sequel) = sequel {
+            result = sequel(self, result);
+        }
+        self.complete_request(request, result);
+    }
+
+    /// Advances the nonblocking collectives, and returns whether any ended or called the user.
+    #[inline]
+    pub(crate) fn advance_collectives(&mut self) -> bool {
+        !self.collectives.background.is_empty() && self.advance_background()
+    }
+
+    #[inline(never)]
+    fn advance_background(&mut self) -> bool {
+        let mut listed = std::mem::take(&mut self.collectives.background);
+        let mut moved = Vec::new();
+        for index in (0..listed.len()).rev() {
+            match self.advance_task(&mut listed[index].task) {
+                Progress::Waiting => {}
+                progress => moved.push((listed.swap_remove(index), progress)),
+            }
+        }
+        // The list goes back before users' operations run, as they may wait in turn.
+        self.collectives.background = listed;
+        let any = !moved.is_empty();
+        moved.into_iter().for_each(|(background, progress)| self.pursue(background, progress));
+        any
+    }
+}
