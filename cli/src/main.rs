@@ -1,5 +1,6 @@
 //! The `weft` command. `mpiexec`, `mpirun`, `mpicc` and `mpicxx` are links to it.
 
+mod info;
 mod launch;
 mod prefix;
 mod wrapper;
@@ -24,6 +25,8 @@ enum Command {
     Cc(Verbatim),
     /// Compile and link a C++ program, as mpicxx does
     Cxx(Verbatim),
+    /// Show the versions, the settings, and the functions that are not offered yet
+    Info,
 }
 
 /// Arguments in a syntax that is older than Weft, and not clap's.
@@ -38,6 +41,7 @@ impl Command {
     fn run(self) -> Result<ExitCode> {
         match self {
             Command::Run(given) => launch::run(given.arguments),
+            Command::Info => info::run(),
             Command::Cc(given) => wrapper::run(&settings::CC, given.arguments),
             Command::Cxx(given) => wrapper::run(&settings::CXX, given.arguments),
         }

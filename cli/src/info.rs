@@ -1,0 +1,63 @@
+//! `weft info`: what this installation is, and which functions it lacks.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use libloading::Library;
+use weft_os::settings;
+
+use crate::prefix::Prefix;
+
+pub fn run() -> Result<ExitCode> {
+    let path = Prefix::find()?.library();
+    let report = report(&path).with_context(|| format!("cannot use {}", path.display()))?;
+    match io::stdout().write_all(report.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+/// The answers come from the library, which is what programs run.
+fn report(path: &Path) -> Result<String> {
+    // SAFETY: it is Weft's own library, which runs nothing when loaded.
+    let library = unsafe { Library::new(path) }?;
+    let (mpi, abi) = (version(&library, "MPI_Get_version")?, version(&library, "MPI_Abi_get_version")?);
+    let mut lines = vec![
+        format!("Weft {}: MPI {mpi}, standard ABI {abi}", env!("CARGO_PKG_VERSION")),
+        format!("Library: {}", path.display()),
+        "\nSettings:".into(),
+    ];
+    let settings = settings::ALL.iter();
+    lines.extend(
+        settings.map(|setting| format!("  {}={}\n      {}", setting.name, setting.text(), setting.meaning)),
+    );
+    let unsupported = unsupported(&library)?;
+    lines.push(format!("\n{} functions return MPI_ERR_UNSUPPORTED_OPERATION:", unsupported.len()));
+    lines.extend(unsupported.iter().map(|name| format!("  {name}")));
+    Ok(lines.join("\n") + "\n")
+}
+
+fn version(library: &Library, function: &str) -> Result<String> {
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: both functions that report a version have this type, and are legal before init.
+    unsafe {
+        library.get::<extern "C" fn(&mut c_int, &mut c_int) -> c_int>(function.as_bytes())?(
+            &mut major, &mut minor,
+        )
+    };
+    Ok(format!("{major}.{minor}"))
+}
+
+fn unsupported(library: &Library) -> Result<Vec<String>> {
+    // SAFETY: that is its type in mpi.h.
+    let name = unsafe { library.get::<extern "C" fn(c_int) -> *const c_char>(b"MPIX_Weft_unsupported") }?;
+    let names = (0..).map(|index| name(index)).take_while(|name| !name.is_null());
+    // SAFETY: each is a C string in the library.
+    let mut names: Vec<_> =
+        names.map(|name| unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned()).collect();
+    names.sort();
+    Ok(names)
+}
