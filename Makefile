@@ -17,18 +17,15 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
 .PHONY: all build install stage run test test-loom lint clean
 
-all: build
+all: build abi
 
--include abi/abi.mk
-ifneq ($(wildcard abi/abi.mk),)
-install: install-abi
-endif
+include abi/abi.mk
 
 build:
 	@ci/setup build
 	$(CARGO) build --profile $(PROFILE) -p weft-cli
 
-install: build
+install: build install-abi
 	install -D -m 755 $(OUT)/weft "$$INSTALL_DIR/bin/weft"
 	for name in mpiexec mpirun mpicc mpicxx; do ln -sf weft "$$INSTALL_DIR/bin/$$name" || exit; done
 	sed 's/@VERSION@/$(VERSION)/' cli/weft.pc.in >$(OUT)/weft.pc

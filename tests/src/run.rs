@@ -65,10 +65,14 @@ impl Run {
         self
     }
 
-    pub fn input(mut self, text: &str) -> Run {
+    pub fn input(self, text: &str) -> Run {
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(text.as_bytes()).and_then(|()| file.rewind()).unwrap();
-        self.command.stdin(file);
+        self.stdin(file)
+    }
+
+    pub fn stdin(mut self, stdin: impl Into<Stdio>) -> Run {
+        self.command.stdin(stdin);
         self
     }
 
