@@ -49,7 +49,7 @@ test:
 # A directory of its own, since the flag would otherwise rebuild everything twice.
 test-loom:
 	RUSTFLAGS='--cfg loom' $(CARGO) test --release --target-dir $(CARGO_TARGET_DIR)/loom \
-		-p weft-fabric -p weft-engine --test 'loom*'
+		-p weft-fabric -p weft-engine --lib --test 'loom*'
 
 lint:
 	@ci/setup lint

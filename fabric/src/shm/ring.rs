@@ -41,7 +41,7 @@ impl Position {
     }
 }
 
-#[repr(C, align(4096))]
+#[cfg_attr(not(loom), repr(C, align(4096)))]
 pub struct Ring<const CELLS: usize, const BYTES: usize> {
     payloads: SharedBytes<BYTES>,
     cells: [RingCell; CELLS],
