@@ -158,6 +158,7 @@ impl Engine {
     pub fn message_comm(&self, message: MessageId) -> Result<CommId> {
         match self.pml.claimant(Key::from_bits(message.to_bits())) {
             Some(comm) => Ok(Key::from_bits(comm)),
+            None if message == MESSAGE_NO_PROC => Ok(crate::COMM_SELF),
             None if message.is_null() => Err(error!(Request, "message is MPI_MESSAGE_NULL")),
             None => Err(error!(Request, "message is {message:?}, which is received already or no message")),
         }

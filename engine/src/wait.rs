@@ -92,13 +92,14 @@ impl Guard<'_> {
     #[inline(always)]
     pub fn test<T>(&mut self, mut ready: impl FnMut(&mut Engine) -> Option<T>) -> Option<T> {
         ready(self).or_else(|| {
-            self.test_progress();
+            self.poll();
             ready(self)
         })
     }
 
+    /// Advances everything once.
     #[inline(never)]
-    fn test_progress(&mut self) {
+    pub fn poll(&mut self) {
         // The caller is probably in a loop of its own, which must not starve whoever it waits for.
         if !self.progress() && (self.waiting.crowded || self.is_shared()) {
             self.unlocked(yield_now);
@@ -107,7 +108,7 @@ impl Guard<'_> {
 
     /// Returns whether anything moved.
     #[inline(always)]
-    fn progress(&mut self) -> bool {
+    pub fn progress(&mut self) -> bool {
         let moved = self.pml.progress() | self.advance_collectives();
         self.waiting.stirred |= moved;
         if self.pml.fault().is_some() {

@@ -5,11 +5,15 @@
 
 pub mod collectives;
 pub mod communicators;
+pub mod completion;
 pub mod datatypes;
 pub mod environment;
 pub mod groups;
 pub mod info;
 pub mod interop;
 pub mod packing;
+pub mod receives;
 pub mod reductions;
+pub mod requests;
+pub mod sends;
 pub mod type_constructors;
