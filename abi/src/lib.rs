@@ -6,6 +6,7 @@
 pub mod args;
 mod calls;
 mod errors;
+mod extensions;
 mod face;
 mod handles;
 
@@ -67,11 +68,4 @@ fn lock_running() -> Result<Guard<'static>> {
 
     let mpi = lock();
     if mpi.phase() == Phase::Running { Ok(mpi) } else { Err(not_running(mpi.phase())) }
-}
-
-/// Lets `weft info` list the functions that have no body.
-#[unsafe(no_mangle)]
-extern "C" fn MPIX_Weft_unsupported(index: i32) -> *const std::ffi::c_char {
-    let name = usize::try_from(index).ok().and_then(|index| entries::UNSUPPORTED.get(index));
-    name.map_or(std::ptr::null(), |name| name.as_ptr())
 }

@@ -26,7 +26,7 @@ pub enum FabricError {
 /// How frames get to one peer, in words for the user.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Route {
-    pub transport: &'static str,
+    pub transport: String,
     pub device: String,
 }
 
@@ -101,9 +101,14 @@ impl Fabric {
         (0..self.shm.link_count()).map(PeerId::shm)
     }
 
+    /// Whether frames to `peer` have a path of their own.
+    pub fn has_lane(&self, peer: PeerId) -> bool {
+        self.shm.has_lane(peer.link())
+    }
+
     pub fn route(&mut self, peer: PeerId) -> Route {
         let device = if self.shm.reaches(peer.link()) { "cross-process copy" } else { "two-copy pipeline" };
-        Route { transport: "shm", device: device.to_owned() }
+        Route { transport: "shm".to_owned(), device: device.to_owned() }
     }
 
     #[inline(always)]
@@ -149,7 +154,7 @@ impl Fabric {
         self.shm.wake();
     }
 
-    /// Direct access to a peer's memory, if this process has it. The peer must have sent a frame.
+    /// Direct access to a peer's memory, if this process has it.
     pub fn direct(&mut self, peer: PeerId) -> Option<Direct<'_>> {
         self.shm.reaches(peer.link()).then(|| Direct { shm: &mut self.shm, link: peer.link() })
     }

@@ -20,19 +20,22 @@ pub enum Reach {
 impl Shm {
     pub(super) fn put_up_nameplate(&self) {
         let plate = &self.own.nameplate;
-        plate.pid.store(std::process::id(), Relaxed);
         plate.proof.store(RandomState::new().hash_one(0), Relaxed);
         if self.cross_copy {
-            plate.proof_address.store(&raw const plate.proof as u64, Release);
+            plate.proof_address.store(&raw const plate.proof as u64, Relaxed);
         }
+        plate.pid.store(std::process::id(), Release);
     }
 
-    /// Whether this process can copy to and from the peer, which must have sent a frame already.
+    /// Whether this process can copy to and from the peer. Not before the peer has started.
     pub fn reaches(&mut self, link: u32) -> bool {
         let link = &mut self.links[link as usize];
         if link.reach == Reach::Untried {
             let plate = &link.region.nameplate;
-            let (address, pid) = (plate.proof_address.load(Acquire), plate.pid.load(Relaxed));
+            let (pid, address) = (plate.pid.load(Acquire), plate.proof_address.load(Relaxed));
+            if pid == 0 {
+                return false;
+            }
             let mut proof = [0; 8];
             // In another pid namespace the number may name some other process; the proof tells.
             let works = self.cross_copy

@@ -28,6 +28,7 @@ pub type InboxReader = ring::Reader<'static, INBOX_CELLS, INBOX_BYTES>;
 /// Lets a peer try cross-process copy, and check that it reached the right process.
 #[repr(C)]
 pub struct Nameplate {
+    /// Written last; 0 until the owner has started.
     pub pid: AtomicU32,
     /// Where the owner has mapped `proof`; 0 if it wants no cross-process copy.
     pub proof_address: AtomicU64,

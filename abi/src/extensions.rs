@@ -1,0 +1,38 @@
+//! Weft's own queries. They take the standard ABI's handles, and return its error classes.
+
+use std::ffi::c_char;
+
+use weft_engine::CommId;
+
+use crate::entries;
+use crate::handles::Id;
+
+const ROUTE_NAME_BYTES: usize = 64;
+
+/// Lets `weft info` list the functions that have no body.
+#[unsafe(no_mangle)]
+extern "C" fn MPIX_Weft_unsupported(index: i32) -> *const c_char {
+    let name = usize::try_from(index).ok().and_then(|index| entries::UNSUPPORTED.get(index));
+    name.map_or(std::ptr::null(), |name| name.as_ptr())
+}
+
+/// Lets `weft bench` say how messages got to a rank.
+///
+/// # Safety
+/// Both buffers have room for [`ROUTE_NAME_BYTES`].
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPIX_Weft_get_route(comm: usize, rank: i32, transport: *mut u8, device: *mut u8) -> i32 {
+    let route = match crate::lock_running().and_then(|mut mpi| mpi.route(CommId::from_number(comm), rank)) {
+        Ok(route) => route,
+        Err(error) => return error.code(),
+    };
+    for (name, out) in [(&*route.transport, transport), (&*route.device, device)] {
+        let length = name.floor_char_boundary(ROUTE_NAME_BYTES - 1);
+        // SAFETY: the text and its null byte fit the caller's buffer.
+        unsafe {
+            out.copy_from(name.as_ptr(), length);
+            out.add(length).write(0);
+        }
+    }
+    0
+}
