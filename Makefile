@@ -15,14 +15,18 @@ OUT := $(CARGO_TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 STAGE := $(CARGO_TARGET_DIR)/stage
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-.PHONY: all build install stage run test test-loom lint clean
+.PHONY: all setup build install stage run test test-loom lint clean
 
 all: build abi
 
 include abi/abi.mk
 
-build:
+setup:
 	@ci/setup build
+
+abi-archives: setup
+
+build: setup
 	$(CARGO) build --profile $(PROFILE) -p weft-cli
 
 install: build install-abi

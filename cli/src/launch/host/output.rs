@@ -160,7 +160,7 @@ impl Outlet {
             (0..MAX_LAST_READS).all(|_| self.read(rank, clock.now(), buffer));
             self.close(rank, clock.now());
         }
-        while self.write_due(clock).is_some() {}
+        self.write_due(clock);
         let failure = self.failure.filter(|&errno| errno != Errno::PIPE);
         failure.map_or(Ok(()), Err).with_context(|| format!("the ranks' {} was not all written", self.name))
     }
