@@ -1,0 +1,5 @@
+//! The protocols' promises, with every rank in one process so that any of them can be held still.
+
+mod promises;
+mod rig;
+mod traffic;

@@ -1,0 +1,118 @@
+//! Several processes' messaging layers inside one test, which decides who runs when.
+
+use weft_datatype::Buffer;
+use weft_fabric::{Fabric, shm};
+use weft_pmi::{Client, HostMap, Job, ProcessId};
+use weft_pml::{Completion, ContextId, Envelope, Mode, Pml, RequestKey};
+
+const MOST_ROUNDS: usize = 1_000_000;
+
+pub const DEFAULTS: shm::Options = shm::Options { lanes: shm::MAX_LANES, cross_copy: true };
+
+pub struct Rig {
+    pub ranks: Vec<Pml>,
+    pub processes: Vec<ProcessId>,
+    pub context: ContextId,
+}
+
+/// A send or receive, with the memory that it uses.
+pub struct Operation {
+    pub rank: usize,
+    pub key: RequestKey,
+    pub memory: Vec<u8>,
+}
+
+pub fn pattern(seed: usize, bytes: usize) -> Vec<u8> {
+    let period: Vec<u8> = (0..251usize).map(|at| (seed.wrapping_mul(31) + at * 7) as u8).collect();
+    let mut data = period.repeat(bytes.div_ceil(period.len()));
+    data.truncate(bytes);
+    data
+}
+
+fn buffer_of(memory: &mut [u8]) -> Buffer {
+    // SAFETY: an `Operation` keeps its memory until the test has seen it complete.
+    unsafe { Buffer::contiguous(memory.as_mut_ptr(), memory.len()) }
+}
+
+impl Rig {
+    pub fn over_shm(size: u32, options: shm::Options) -> Rig {
+        let client = Client::alone().unwrap();
+        let fabric = |index| {
+            let me = ProcessId { index, ..client.job().me };
+            let job = Job { me, size, hosts: HostMap::single_host(size), ..client.job().clone() };
+            Fabric::with_options(&job, client.host_memory().unwrap(), options).unwrap()
+        };
+        Rig::of((0..size).map(fabric).collect())
+    }
+
+    pub fn of(fabrics: Vec<Fabric>) -> Rig {
+        let processes: Vec<_> = fabrics.iter().map(Fabric::me).collect();
+        let context = ContextId::world(processes[0].job);
+        let mut ranks: Vec<_> = fabrics.into_iter().map(Pml::new).collect();
+        ranks.iter_mut().for_each(|pml| pml.open_context(context));
+        Rig { ranks, processes, context }
+    }
+
+    pub fn envelope(&self, source: usize, tag: i32) -> Envelope {
+        Envelope { context: self.context, source: source as i32, tag }
+    }
+
+    pub fn send_as(
+        &mut self,
+        mode: Mode,
+        from: usize,
+        to: usize,
+        tag: i32,
+        mut memory: Vec<u8>,
+    ) -> Operation {
+        let envelope = self.envelope(from, tag);
+        let key =
+            self.ranks[from].send(self.processes[to], envelope, buffer_of(&mut memory), mode, 0).unwrap();
+        Operation { rank: from, key, memory }
+    }
+
+    pub fn send(&mut self, from: usize, to: usize, tag: i32, memory: Vec<u8>) -> Operation {
+        self.send_as(Mode::Standard, from, to, tag, memory)
+    }
+
+    pub fn receive(&mut self, rank: usize, from: usize, tag: i32, bytes: usize) -> Operation {
+        let (wanted, mut memory) = (self.envelope(from, tag), vec![0; bytes]);
+        let key = self.ranks[rank].receive(wanted, buffer_of(&mut memory), 0).unwrap();
+        Operation { rank, key, memory }
+    }
+
+    pub fn is_complete(&self, operation: &Operation) -> bool {
+        self.ranks[operation.rank].is_complete(operation.key).unwrap()
+    }
+
+    pub fn run(&mut self, rank: usize) {
+        self.ranks[rank].progress();
+        assert!(self.ranks[rank].fault().is_none(), "{:?}", self.ranks[rank].fault());
+    }
+
+    pub fn run_all(&mut self, rounds: usize) {
+        (0..rounds).for_each(|_| (0..self.ranks.len()).for_each(|rank| self.run(rank)));
+    }
+
+    /// Completes an operation while only the `running` ranks make calls.
+    pub fn complete_with(&mut self, running: &[usize], operation: &Operation) -> Completion {
+        for _ in 0..MOST_ROUNDS {
+            if let Some(completion) = self.ranks[operation.rank].take(operation.key) {
+                return completion;
+            }
+            running.iter().for_each(|&rank| self.run(rank));
+        }
+        panic!("rank {}'s operation never completed", operation.rank);
+    }
+
+    pub fn complete(&mut self, operation: &Operation) -> Completion {
+        self.complete_with(&Vec::from_iter(0..self.ranks.len()), operation)
+    }
+
+    /// Receives the next message with this tag, which must hold `expected`.
+    pub fn expect(&mut self, rank: usize, from: usize, tag: i32, expected: &[u8]) {
+        let receive = self.receive(rank, from, tag, expected.len());
+        assert_eq!(self.complete(&receive).bytes, expected.len());
+        assert!(receive.memory == expected, "wrong bytes in a message of {}", expected.len());
+    }
+}
