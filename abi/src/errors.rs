@@ -5,14 +5,20 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::OnceLock;
 
-use weft_engine::{Class, Error, error};
+use weft_engine::{Class, CommId, Error, Guard, Handler, Phase, error};
 
-use crate::tables::{CLASS_NAMES, choice};
-use crate::{Face, handles};
+use crate::Face;
+use crate::handles::{self, Id};
+use crate::tables::{CLASSES, choice};
 
 /// With its null byte, a line fits the smallest `MPI_MAX_ERROR_STRING` of any ABI.
 const MOST_LINE_BYTES: usize = 255;
+
+/// Set by init, so that a line can name the rank without the engine.
+pub static WORLD_RANK: OnceLock<u32> = OnceLock::new();
 
 thread_local! {
     static LATEST_LINES: RefCell<BTreeMap<i32, String>> = const { RefCell::new(BTreeMap::new()) };
@@ -37,38 +43,70 @@ pub fn unsupported() -> Error {
 #[cold]
 #[inline(never)]
 pub fn raise(face: Face, call: &Call, words: &[i64], error: Error) -> i32 {
-    let suspects = call.arguments.iter().zip(words).filter(|((_, class), _)| *class == error.class());
-    let suspects: Vec<_> =
-        suspects.map(|(&(name, class), &word)| format!("{name}={}", show(class, word))).collect();
-    let place = if suspects.is_empty() {
-        call.name.into()
-    } else {
-        format!("{}({})", call.name, suspects.join(", "))
+    let arguments =
+        |wanted| call.arguments.iter().zip(words).filter(move |(argument, _)| argument.1 == wanted);
+    let suspects =
+        arguments(error.class()).map(|(&(name, class), &word)| format!("{name}={}", show(class, word)));
+    let place = match suspects.collect::<Vec<_>>().join(", ") {
+        suspects if suspects.is_empty() => call.name.into(),
+        suspects => format!("{}({suspects})", call.name),
     };
-    let line = keep(error.code(), format!("{place}: {}: {error}", class_name(error.code())));
+    let mut mpi = crate::lock();
+    let line = keep(&place, &error);
     if !call.quiet {
-        eprintln!("{line}");
-        std::process::exit(error.code());
+        let named = arguments(Class::Comm).next().map(|(_, &word)| CommId::from_number(word as usize));
+        let comm = error.comm().or(named).filter(|&comm| mpi.comm_errhandler(comm).is_some());
+        let comm = comm.unwrap_or_else(|| mpi.comm_for_other_errors());
+        call_handler(&mut mpi, comm, error.code(), &line);
     }
     face.values().to_own(choice::ERRORCODE, error.code())
+}
+
+/// Outside init and finalize no communicator has a handler, and errors are fatal.
+pub fn call_handler(mpi: &mut Guard, comm: CommId, code: i32, line: &str) {
+    let handler = mpi.comm_errhandler(comm).filter(|_| mpi.phase() == Phase::Running);
+    match handler.and_then(|id| mpi.errhandler(id).ok().cloned()).unwrap_or(Handler::Fatal) {
+        Handler::Fatal => mpi.abort(code, line),
+        Handler::Return => {}
+        Handler::User(_, function) => mpi.unlocked(|| function(comm.to_bits(), code)),
+    }
 }
 
 /// Returns the code of an error that goes into a status.
 #[cold]
 pub fn remember(error: &Error) -> i32 {
-    keep(error.code(), format!("{}: {error}", class_name(error.code())));
+    keep("a request", error);
     error.code()
 }
 
-fn keep(code: i32, mut line: String) -> String {
-    line.truncate(line.floor_char_boundary(MOST_LINE_BYTES));
+fn keep(place: &str, error: &Error) -> String {
+    let line = line(format_args!("{place}: {}: {error}", class_name(error.code())));
     // A thread that is ending may have lost its table already.
-    let _ = LATEST_LINES.try_with(|lines| lines.borrow_mut().insert(code, line.clone()));
+    let _ = LATEST_LINES.try_with(|lines| lines.borrow_mut().insert(error.code(), line.clone()));
     line
 }
 
+/// The text as one line that names the rank, and fits every ABI.
+pub fn line(text: fmt::Arguments) -> String {
+    // Before init, only the launcher's word is there to go by.
+    let rank =
+        WORLD_RANK.get().map(u32::to_string).or_else(|| std::env::var(weft_pmi::control::RANK_VARIABLE).ok());
+    let mut line = format!("rank {}: {text}", rank.as_deref().unwrap_or("0")).replace(char::is_control, " ");
+    line.truncate(line.floor_char_boundary(MOST_LINE_BYTES));
+    line
+}
+
+/// The string of a predefined class: the line of this thread's latest such error, or else its meaning.
+pub fn describe(class: i32) -> String {
+    let latest = LATEST_LINES.try_with(|lines| lines.borrow().get(&class).cloned()).ok().flatten();
+    latest.unwrap_or_else(|| {
+        let known = CLASSES.iter().find(|known| known.0 == class);
+        known.map_or_else(|| class_name(class), |(_, name, meaning)| format!("{name}: {meaning}"))
+    })
+}
+
 fn class_name(code: i32) -> String {
-    CLASS_NAMES.iter().find(|class| class.0 == code).map_or(format!("error {code}"), |class| class.1.into())
+    CLASSES.iter().find(|class| class.0 == code).map_or(format!("error {code}"), |class| class.1.into())
 }
 
 fn show(class: Class, word: i64) -> String {

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use weft_pml::Slab;
 
-use crate::{ERRORS_ABORT, ERRORS_ARE_FATAL, ERRORS_RETURN, Engine, ErrhandlerId, Result, error, kind};
+use crate::{
+    COMM_SELF, COMM_WORLD, CommId, ERRORS_ABORT, ERRORS_ARE_FATAL, ERRORS_RETURN, Engine, ErrhandlerId,
+    Result, error, kind,
+};
 
 /// The objects that a user's handler was made for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +34,11 @@ struct Entry {
     references: usize,
 }
 
-pub(crate) struct Errhandlers(Slab<kind::Errhandler, Entry>);
+pub(crate) struct Errhandlers {
+    table: Slab<kind::Errhandler, Entry>,
+    /// Whether the user has chosen a handler for `MPI_COMM_SELF`.
+    self_is_set: bool,
+}
 
 impl Default for Errhandlers {
     fn default() -> Errhandlers {
@@ -44,24 +51,40 @@ impl Default for Errhandlers {
         for (id, handler) in predefined {
             table.define(id, Entry { handler, references: 1 });
         }
-        Errhandlers(table)
+        Errhandlers { table, self_is_set: false }
     }
 }
 
 impl Engine {
     pub fn create_errhandler(&mut self, kind: HandlerKind, function: UserHandler) -> Result<ErrhandlerId> {
-        Ok(self.errhandlers.0.insert(Entry { handler: Handler::User(kind, function), references: 1 })?)
+        Ok(self.errhandlers.table.insert(Entry { handler: Handler::User(kind, function), references: 1 })?)
     }
 
     pub fn errhandler(&self, id: ErrhandlerId) -> Result<&Handler> {
         let why = if id.is_null() { "is null" } else { "was freed, or never created" };
         let entry =
-            self.errhandlers.0.get(id).ok_or_else(|| error!(Errhandler, "the error handler {why}"))?;
+            self.errhandlers.table.get(id).ok_or_else(|| error!(Errhandler, "the error handler {why}"))?;
         Ok(&entry.handler)
     }
 
+    pub fn set_comm_errhandler(&mut self, comm: CommId, id: ErrhandlerId) -> Result<()> {
+        self.comm(comm)?;
+        self.check_errhandler(id, HandlerKind::Comm)?;
+        self.retain_errhandler(id);
+        let old = std::mem::replace(&mut self.comm_mut(comm)?.errhandler, id);
+        self.release_errhandler(old);
+        self.errhandlers.self_is_set |= comm == COMM_SELF;
+        Ok(())
+    }
+
+    /// Where errors that belong to no communicator are raised. MPI 4.0 moved them from the world to
+    /// `MPI_COMM_SELF`; programs that never give that a handler still expect the world's.
+    pub fn comm_for_other_errors(&self) -> CommId {
+        if self.errhandlers.self_is_set { COMM_SELF } else { COMM_WORLD }
+    }
+
     /// Checks that objects of this kind can have the handler.
-    pub fn check_errhandler(&self, id: ErrhandlerId, wanted: HandlerKind) -> Result<()> {
+    fn check_errhandler(&self, id: ErrhandlerId, wanted: HandlerKind) -> Result<()> {
         match *self.errhandler(id)? {
             Handler::User(kind, _) if kind != wanted => Err(error!(
                 Errhandler,
@@ -73,17 +96,17 @@ impl Engine {
 
     /// Counts one more handle or object that refers to the handler, and returns the same id.
     pub fn retain_errhandler(&mut self, id: ErrhandlerId) -> ErrhandlerId {
-        if let Some(Entry { handler: Handler::User(..), references }) = self.errhandlers.0.get_mut(id) {
+        if let Some(Entry { handler: Handler::User(..), references }) = self.errhandlers.table.get_mut(id) {
             *references += 1;
         }
         id
     }
 
     pub fn release_errhandler(&mut self, id: ErrhandlerId) {
-        if let Some(Entry { handler: Handler::User(..), references }) = self.errhandlers.0.get_mut(id) {
+        if let Some(Entry { handler: Handler::User(..), references }) = self.errhandlers.table.get_mut(id) {
             *references -= 1;
             if *references == 0 {
-                self.errhandlers.0.remove(id);
+                self.errhandlers.table.remove(id);
             }
         }
     }

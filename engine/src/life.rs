@@ -5,7 +5,7 @@ use weft_pmi::{Client, Job};
 use weft_pml::{Pml, PmlError};
 
 use crate::wait::Waiting;
-use crate::{Blocking, COMM_SELF, COMM_WORLD, Class, CommId, Engine, Error, Guard, Result, error};
+use crate::{Blocking, COMM_SELF, COMM_WORLD, Class, CommId, Engine, Error, Guard, Holder, Result, error};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Phase {
@@ -86,6 +86,9 @@ impl Engine {
 impl Guard<'_> {
     /// Leaves the job once everything that this rank sent has arrived, or is known to be unwanted.
     pub fn finalize(&mut self) -> Result<()> {
+        // Libraries clean up in these callbacks, with all of MPI still working.
+        self.discard_attributes(Holder::Comm(COMM_SELF))?;
+        self.discard_attributes(Holder::Comm(COMM_WORLD))?;
         let world = self.comm(COMM_WORLD)?.context();
         // Until all have come this far, a message may yet be received or cancelled.
         self.meet_world()?;

@@ -30,9 +30,9 @@ fn constants(section: &Section) -> String {
     let definitions = section.rows.iter().map(|row| {
         let value = match (section.kind, handle, row.standard()) {
             (Kind::Aliases, _, other) => format!("MPI_{other}"),
-            (Kind::Pointers, _, value) => format!("(({}) {value})", row.c_type()),
+            (Kind::Pointers, _, value) => format!("(({}) {value})", row.remark()),
             (_, Some((_, c_type, _)), value) => format!("(({c_type}) {value})"),
-            (_, _, value) if !row.c_type().is_empty() => format!("(({}) {value})", row.c_type()),
+            (Kind::Numbers, _, value) if !row.remark().is_empty() => format!("(({}) {value})", row.remark()),
             (_, _, value) if value.starts_with('-') => format!("({value})"),
             (_, _, value) => value.into(),
         };

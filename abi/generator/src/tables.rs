@@ -17,9 +17,12 @@ pub fn generate(table: &Table) -> String {
         &format!("/// Indices into `Values::choices`.\npub mod choice {{\n{}}}\n", sets.collect::<String>());
     let classes =
         table.sections.iter().filter(|section| section.role == "errorcode").flat_map(|set| &set.rows);
-    let classes: String =
-        classes.map(|row| format!("({}, \"MPI_{}\"),\n", row.standard(), row.name)).collect();
-    rust += &format!("pub const CLASS_NAMES: &[(i32, &str)] = &[\n{classes}];\n");
+    let classes: String = classes
+        .map(|row| format!("({}, \"MPI_{}\", {:?}),\n", row.standard(), row.name, row.remark()))
+        .collect();
+    rust += &format!(
+        "/// Each error class, its name and its meaning.\npub const CLASSES: &[(i32, &str, &str)] = &[\n{classes}];\n"
+    );
     rust.extend(Abi::ALL.map(|abi| values(table, abi)));
     rust.extend(handles(table).map(predefined));
     rust + &openmpi_objects(table)

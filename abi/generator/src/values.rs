@@ -55,7 +55,8 @@ impl Row {
         Some(self.cells[abi as usize].trim_start_matches('~')).filter(|&cell| cell != "-")
     }
 
-    pub fn c_type(&self) -> String {
+    /// What follows the values: the meaning of an error class, or the C type of any other constant.
+    pub fn remark(&self) -> String {
         self.cells[Abi::ALL.len()..].join(" ")
     }
 }

@@ -1,8 +1,57 @@
 //! Starting, ending and asking about the environment.
 
-use weft_engine::{Guard, Phase, Result};
+use std::env;
+use std::ffi::{CStr, c_char};
+use std::sync::OnceLock;
 
-use crate::constants::{MPI_SUBVERSION, MPI_VERSION};
+use weft_comm::Info;
+use weft_engine::{CommId, Guard, INFO_ENV, InfoId, Phase, Result, error};
+use weft_os::{clock, sync};
+
+use crate::constants::*;
+use crate::errors;
+
+const THREAD_LEVELS: [(i32, &str); 4] = [
+    (MPI_THREAD_SINGLE, "MPI_THREAD_SINGLE"),
+    (MPI_THREAD_FUNNELED, "MPI_THREAD_FUNNELED"),
+    (MPI_THREAD_SERIALIZED, "MPI_THREAD_SERIALIZED"),
+    (MPI_THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE"),
+];
+
+/// What init was told, and by which thread.
+struct Start {
+    thread_level: (i32, &'static str),
+    thread_token: usize,
+}
+
+static START: OnceLock<Start> = OnceLock::new();
+
+pub fn init(mpi: &mut Guard) -> Result<()> {
+    init_thread(mpi, MPI_THREAD_SINGLE).map(drop)
+}
+
+/// Every call is thread-safe at any level, so the level only has to be reported back.
+pub fn init_thread(mpi: &mut Guard, required: i32) -> Result<i32> {
+    let level = THREAD_LEVELS.into_iter().find(|level| level.0 == required);
+    let thread_level =
+        level.ok_or_else(|| error!(Arg, "the level must be one of the MPI_THREAD_ constants"))?;
+    mpi.init()?;
+    START.get_or_init(|| Start { thread_level, thread_token: sync::thread_token() });
+    if let Some(job) = mpi.job() {
+        errors::WORLD_RANK.get_or_init(|| job.me.index);
+    }
+    *mpi.info_mut(INFO_ENV)? = environment(mpi, own_command_line());
+    Ok(required)
+}
+
+pub fn finalize(mpi: &mut Guard) -> Result<()> {
+    mpi.finalize()
+}
+
+/// It ends the whole job whatever the communicator, as the standard allows.
+pub fn abort(mpi: &mut Guard, _: CommId, code: i32) -> Result<()> {
+    mpi.abort(code, &errors::line(format_args!("MPI_Abort was called with the code {code}")))
+}
 
 pub fn initialized(mpi: &mut Guard) -> Result<bool> {
     Ok(mpi.phase() != Phase::Unstarted)
@@ -10,6 +59,19 @@ pub fn initialized(mpi: &mut Guard) -> Result<bool> {
 
 pub fn finalized(mpi: &mut Guard) -> Result<bool> {
     Ok(mpi.phase() == Phase::Finalized)
+}
+
+pub fn query_thread(_: &mut Guard) -> Result<Option<i32>> {
+    Ok(START.get().map(|start| start.thread_level.0))
+}
+
+pub fn is_thread_main(_: &mut Guard) -> Result<bool> {
+    Ok(START.get().is_some_and(|start| start.thread_token == sync::thread_token()))
+}
+
+/// No job has a parent, since none can spawn another.
+pub fn comm_get_parent(_: &mut Guard) -> Result<CommId> {
+    Ok(CommId::NULL)
 }
 
 pub fn get_version(_: &mut Guard) -> Result<(i32, i32)> {
@@ -20,12 +82,57 @@ pub fn get_library_version(_: &mut Guard) -> Result<String> {
     Ok(format!("Weft {}", env!("CARGO_PKG_VERSION")))
 }
 
+pub fn get_processor_name(_: &mut Guard) -> Result<String> {
+    Ok(host_name())
+}
+
+fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// # Safety
+/// `argv` is null, or holds `argc` C strings.
+pub unsafe fn info_create_env(mpi: &mut Guard, argc: i32, argv: *mut u8) -> Result<InfoId> {
+    // SAFETY: the caller's promise.
+    let word = |index| unsafe { CStr::from_ptr(*argv.cast::<*const c_char>().offset(index as isize)) };
+    let command_line = match argv.is_null() || argc <= 0 {
+        true => own_command_line(),
+        false => (0..argc).map(|index| word(index).to_string_lossy().into_owned()).collect(),
+    };
+    let info = environment(mpi, command_line);
+    mpi.add_info(info)
+}
+
+fn own_command_line() -> Vec<String> {
+    env::args_os().map(|word| word.to_string_lossy().into_owned()).collect()
+}
+
+/// The keys of `MPI_INFO_ENV` that are known so far, and short enough for an info.
+fn environment(mpi: &Guard, command_line: Vec<String>) -> Info {
+    let pairs = [
+        ("command", command_line.first().cloned()),
+        ("argv", command_line.get(1..).map(|arguments| arguments.join(" "))),
+        ("maxprocs", mpi.job().map(|job| job.size.to_string())),
+        ("host", Some(host_name())),
+        ("arch", Some(env::consts::ARCH.into())),
+        ("wdir", env::current_dir().ok().map(|directory| directory.display().to_string())),
+        ("thread_level", START.get().map(|start| start.thread_level.1.into())),
+    ];
+    let fits = |value: &String| (1..MPI_MAX_INFO_VAL as usize).contains(&value.len());
+    pairs.into_iter().filter_map(|(key, value)| Some((key, value.filter(fits)?))).collect()
+}
+
+/// It exists for profilers to replace.
+pub fn pcontrol(_: &mut Guard, _level: i32) -> Result<()> {
+    Ok(())
+}
+
 pub fn wtime() -> f64 {
-    weft_os::clock::seconds()
+    clock::seconds()
 }
 
 pub fn wtick() -> f64 {
-    weft_os::clock::resolution_seconds()
+    clock::resolution_seconds()
 }
 
 pub fn aint_add(base: i64, disp: i64) -> i64 {

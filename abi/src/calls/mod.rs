@@ -3,14 +3,17 @@
 // The standard chose the parameters.
 #![allow(clippy::too_many_arguments)]
 
+pub mod attributes;
 pub mod collectives;
 pub mod communicators;
 pub mod completion;
 pub mod datatypes;
 pub mod environment;
+pub mod errors;
 pub mod groups;
 pub mod info;
 pub mod interop;
+pub mod memory;
 pub mod packing;
 pub mod receives;
 pub mod reductions;

@@ -1,0 +1,114 @@
+//! Attribute caching.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use weft_engine::{AttributeCallbacks, CommId, Guard, Holder, HolderKind, KeyvalId, Result, TypeId};
+
+use crate::Face;
+use crate::args::{CopyFunction, DeleteFunction};
+use crate::constants::*;
+use crate::handles::Id;
+use crate::tables::choice;
+
+struct Callbacks {
+    copy: CopyFunction,
+    delete: DeleteFunction,
+    extra_state: usize,
+}
+
+fn number(holder: Holder) -> usize {
+    match holder {
+        Holder::Comm(comm) => comm.number(),
+        Holder::Type(datatype) => datatype.number(),
+    }
+}
+
+impl AttributeCallbacks for Callbacks {
+    fn copy(&self, holder: Holder, key: KeyvalId, value: usize) -> Result<Option<usize>> {
+        self.copy.call(number(holder), key, value, self.extra_state)
+    }
+
+    fn delete(&self, holder: Holder, key: KeyvalId, value: usize) -> Result<()> {
+        self.delete.call(number(holder), key, value, self.extra_state)
+    }
+}
+
+pub fn comm_create_keyval(
+    mpi: &mut Guard,
+    copy: CopyFunction,
+    delete: DeleteFunction,
+    extra: *mut u8,
+) -> Result<KeyvalId> {
+    mpi.create_keyval(HolderKind::Comm, Arc::new(Callbacks { copy, delete, extra_state: extra as usize }))
+}
+
+pub fn type_create_keyval(
+    mpi: &mut Guard,
+    copy: CopyFunction,
+    delete: DeleteFunction,
+    extra: *mut u8,
+) -> Result<KeyvalId> {
+    mpi.create_keyval(HolderKind::Datatype, Arc::new(Callbacks { copy, delete, extra_state: extra as usize }))
+}
+
+pub fn comm_free_keyval(mpi: &mut Guard, key: &mut KeyvalId) -> Result<()> {
+    mpi.free_keyval(*key, HolderKind::Comm).map(|()| *key = KeyvalId::NULL)
+}
+
+pub fn type_free_keyval(mpi: &mut Guard, key: &mut KeyvalId) -> Result<()> {
+    mpi.free_keyval(*key, HolderKind::Datatype).map(|()| *key = KeyvalId::NULL)
+}
+
+pub fn comm_set_attr(mpi: &mut Guard, comm: CommId, key: KeyvalId, value: *mut u8) -> Result<()> {
+    mpi.set_attribute(Holder::Comm(comm), key, value as usize)
+}
+
+pub fn type_set_attr(mpi: &mut Guard, datatype: TypeId, key: KeyvalId, value: *mut u8) -> Result<()> {
+    mpi.set_attribute(Holder::Type(datatype), key, value as usize)
+}
+
+pub fn comm_delete_attr(mpi: &mut Guard, comm: CommId, key: KeyvalId) -> Result<()> {
+    mpi.delete_attribute(Holder::Comm(comm), key)
+}
+
+pub fn type_delete_attr(mpi: &mut Guard, datatype: TypeId, key: KeyvalId) -> Result<()> {
+    mpi.delete_attribute(Holder::Type(datatype), key)
+}
+
+fn found(value: Option<usize>) -> (Option<*mut u8>, bool) {
+    (value.map(|value| value as *mut u8), value.is_some())
+}
+
+pub fn type_get_attr(mpi: &mut Guard, datatype: TypeId, key: KeyvalId) -> Result<(Option<*mut u8>, bool)> {
+    mpi.attribute(Holder::Type(datatype), key).map(found)
+}
+
+/// Every communicator has the predefined attributes: libraries ask their own for `MPI_TAG_UB`.
+pub fn comm_get_attr(
+    mpi: &mut Guard,
+    comm: CommId,
+    key: KeyvalId,
+    face: Face,
+) -> Result<(Option<*mut u8>, bool)> {
+    /// C reads a predefined attribute through a pointer, which must stay valid.
+    static VALUES: [AtomicI32; 8] = [const { AtomicI32::new(0) }; 8];
+
+    mpi.comm(comm)?;
+    let (job, values) = (mpi.job(), face.values());
+    let value = match key.number() as i32 {
+        MPI_TAG_UB => Some(i32::MAX),
+        MPI_IO => Some(values.to_own(choice::RANK, MPI_ANY_SOURCE)),
+        MPI_HOST => Some(values.to_own(choice::RANK, MPI_PROC_NULL)),
+        MPI_WTIME_IS_GLOBAL => job.map(|job| (job.hosts.host_count() == 1).into()),
+        MPI_APPNUM => job.and_then(|job| job.appnum).map(|appnum| appnum as i32),
+        MPI_UNIVERSE_SIZE => job.map(|job| job.universe_size as i32),
+        MPI_LASTUSEDCODE => {
+            Some(values.to_own(choice::ERRORCODE, mpi.last_added_error_class().unwrap_or(MPI_ERR_LASTCODE)))
+        }
+        _ => return mpi.attribute(Holder::Comm(comm), key).map(found),
+    };
+    let place = &VALUES[key.index()];
+    Ok(found(value.inspect(|&value| place.store(value, Relaxed)).map(|_| place.as_ptr() as usize)))
+}
