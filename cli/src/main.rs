@@ -1,5 +1,6 @@
 //! The `weft` command. `mpiexec`, `mpirun`, `mpicc` and `mpicxx` are links to it.
 
+mod bench;
 mod info;
 mod launch;
 mod prefix;
@@ -27,6 +28,8 @@ enum Command {
     Cxx(Verbatim),
     /// Show the versions, the settings, and the functions that are not offered yet
     Info,
+    /// Measure latency, bandwidth, message rate and collectives
+    Bench(bench::Options),
 }
 
 /// Arguments in a syntax that is older than Weft, and not clap's.
@@ -44,6 +47,7 @@ impl Command {
             Command::Info => info::run(),
             Command::Cc(given) => wrapper::run(&settings::CC, given.arguments),
             Command::Cxx(given) => wrapper::run(&settings::CXX, given.arguments),
+            Command::Bench(options) => bench::run(&options),
         }
     }
 }

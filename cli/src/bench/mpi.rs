@@ -1,0 +1,272 @@
+//! The few calls of the MPI standard ABI that the benchmarks make, on `MPI_COMM_WORLD`.
+//!
+//! The default error handler ends the job, so no call that returns has failed.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::mem::ManuallyDrop;
+use std::path::Path;
+use std::ptr::null_mut;
+
+use anyhow::{Context, Result, ensure};
+use libloading::Library;
+
+use super::collectives::Collective;
+
+/// Handles are pointers, and the predefined ones have these values.
+pub type Handle = usize;
+const WORLD: Handle = 0x101;
+const BYTE: Handle = 0x247;
+const FLOAT: Handle = 0x210;
+const DOUBLE: Handle = 0x214;
+const SUM: Handle = 0x21;
+const STATUS_IGNORE: *mut u8 = null_mut();
+const MAX_PROCESSOR_NAME: usize = 256;
+const MAX_LIBRARY_VERSION_STRING: usize = 8192;
+const MAX_ROUTE_NAME: usize = 64;
+const TAG: c_int = 1;
+
+pub const ROOT: usize = 0;
+
+macro_rules! calls {
+    ($($field:ident = $symbol:literal($($argument:ty),*);)*) => {
+        struct Calls {
+            $($field: unsafe extern "C" fn($($argument),*) -> c_int,)*
+        }
+
+        impl Calls {
+            /// # Safety
+            /// The library must have the standard ABI, and stay loaded while the calls are used.
+            unsafe fn find(library: &Library) -> Result<Self, libloading::Error> {
+                // SAFETY: the signatures are those of the standard ABI.
+                unsafe { Ok(Self { $($field: *library.get($symbol.as_bytes())?,)* }) }
+            }
+        }
+    };
+}
+
+calls! {
+    abi_version = "MPI_Abi_get_version"(*mut c_int, *mut c_int);
+    init = "MPI_Init"(*mut c_int, *mut *mut *mut c_char);
+    finalize = "MPI_Finalize"();
+    rank = "MPI_Comm_rank"(Handle, *mut c_int);
+    size = "MPI_Comm_size"(Handle, *mut c_int);
+    processor_name = "MPI_Get_processor_name"(*mut u8, *mut c_int);
+    library_version = "MPI_Get_library_version"(*mut u8, *mut c_int);
+    send = "MPI_Send"(*const u8, c_int, Handle, c_int, c_int, Handle);
+    recv = "MPI_Recv"(*mut u8, c_int, Handle, c_int, c_int, Handle, *mut u8);
+    isend = "MPI_Isend"(*const u8, c_int, Handle, c_int, c_int, Handle, *mut Handle);
+    irecv = "MPI_Irecv"(*mut u8, c_int, Handle, c_int, c_int, Handle, *mut Handle);
+    waitall = "MPI_Waitall"(c_int, *mut Handle, *mut u8);
+    barrier = "MPI_Barrier"(Handle);
+    bcast = "MPI_Bcast"(*mut u8, c_int, Handle, c_int, Handle);
+    reduce = "MPI_Reduce"(*const u8, *mut u8, c_int, Handle, Handle, c_int, Handle);
+    allreduce = "MPI_Allreduce"(*const u8, *mut u8, c_int, Handle, Handle, Handle);
+    reduce_scatter = "MPI_Reduce_scatter_block"(*const u8, *mut u8, c_int, Handle, Handle, Handle);
+    gather = "MPI_Gather"(*const u8, c_int, Handle, *mut u8, c_int, Handle, c_int, Handle);
+    scatter = "MPI_Scatter"(*const u8, c_int, Handle, *mut u8, c_int, Handle, c_int, Handle);
+    allgather = "MPI_Allgather"(*const u8, c_int, Handle, *mut u8, c_int, Handle, Handle);
+    alltoall = "MPI_Alltoall"(*const u8, c_int, Handle, *mut u8, c_int, Handle, Handle);
+}
+
+type GetRoute = unsafe extern "C" fn(Handle, c_int, *mut u8, *mut u8) -> c_int;
+
+/// Where the messages of a window lie in a buffer.
+#[derive(Clone, Copy)]
+pub struct Window {
+    pub messages: usize,
+    pub bytes: usize,
+    /// From one message to the next; at 0 they all share one place.
+    pub stride: usize,
+}
+
+impl Window {
+    pub fn span(self) -> usize {
+        (self.messages - 1) * self.stride + self.bytes
+    }
+}
+
+/// A loaded MPI library.
+pub struct Loaded {
+    calls: Calls,
+    get_route: Option<GetRoute>,
+}
+
+impl Loaded {
+    pub fn open(path: &Path) -> Result<Self> {
+        let wrong_abi = || format!("{} does not have version 1 of the MPI standard ABI", path.display());
+        // SAFETY: running the library's code is what was asked for.
+        let library = unsafe { Library::new(path) }.context("cannot load the MPI library")?;
+        // Never unloaded, as it may have left exit handlers.
+        let library = ManuallyDrop::new(library);
+        // SAFETY: the library stays loaded, and its ABI is checked before any call that depends on it.
+        let calls = unsafe { Calls::find(&library) }.with_context(wrong_abi)?;
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: both pointers are to live ints.
+        unsafe { (calls.abi_version)(&mut major, &mut minor) };
+        ensure!(major == 1, wrong_abi());
+        // SAFETY: the signature is that of Weft's mpi.h.
+        let get_route = unsafe { library.get(b"MPIX_Weft_get_route") }.ok().map(|symbol| *symbol);
+        Ok(Self { calls, get_route })
+    }
+
+    pub fn init(self) -> Mpi {
+        let Self { calls, get_route } = self;
+        let (mut rank, mut size) = (0, 0);
+        // SAFETY: MPI_Init takes nulls, and the other pointers are to live ints.
+        unsafe {
+            (calls.init)(null_mut(), null_mut());
+            (calls.rank)(WORLD, &mut rank);
+            (calls.size)(WORLD, &mut size);
+        }
+        Mpi { calls, get_route, rank: rank as usize, size: size as usize }
+    }
+}
+
+/// An initialised MPI library.
+pub struct Mpi {
+    calls: Calls,
+    get_route: Option<GetRoute>,
+    pub rank: usize,
+    pub size: usize,
+}
+
+impl Mpi {
+    pub fn finalize(self) {
+        // SAFETY: every method completes the requests that it starts.
+        unsafe { (self.calls.finalize)() };
+    }
+
+    pub fn host(&self) -> String {
+        let mut name = [0; MAX_PROCESSOR_NAME];
+        // SAFETY: the buffer has the size that the ABI asks for.
+        unsafe { (self.calls.processor_name)(name.as_mut_ptr(), &mut 0) };
+        first_line(&name)
+    }
+
+    pub fn library_version(&self) -> String {
+        let mut version = [0; MAX_LIBRARY_VERSION_STRING];
+        // SAFETY: the buffer has the size that the ABI asks for.
+        unsafe { (self.calls.library_version)(version.as_mut_ptr(), &mut 0) };
+        first_line(&version)
+    }
+
+    /// The transport and device that reach `peer`. Only Weft tells.
+    pub fn route(&self, peer: usize) -> Option<(String, String)> {
+        let (mut transport, mut device) = ([0; MAX_ROUTE_NAME], [0; MAX_ROUTE_NAME]);
+        // SAFETY: both buffers have the size that Weft asks for.
+        unsafe { self.get_route?(WORLD, int(peer), transport.as_mut_ptr(), device.as_mut_ptr()) };
+        Some((first_line(&transport), first_line(&device)))
+    }
+
+    pub fn send(&self, data: &[u8], peer: usize) {
+        // SAFETY: the call reads only the slice, and is done with it on return.
+        unsafe { (self.calls.send)(data.as_ptr(), int(data.len()), BYTE, int(peer), TAG, WORLD) };
+    }
+
+    pub fn receive(&self, data: &mut [u8], peer: usize) {
+        let (count, peer) = (int(data.len()), int(peer));
+        // SAFETY: the call writes only the slice, and is done with it on return.
+        unsafe { (self.calls.recv)(data.as_mut_ptr(), count, BYTE, peer, TAG, WORLD, STATUS_IGNORE) };
+    }
+
+    /// Starts a window of receives, of sends or of both, and waits for them all.
+    pub fn transfer(
+        &self,
+        peer: usize,
+        window: Window,
+        outgoing: Option<&[u8]>,
+        incoming: Option<&mut [u8]>,
+        requests: &mut [Handle],
+    ) {
+        let (count, peer) = (int(window.bytes), int(peer));
+        let mut started = 0;
+        if let Some(incoming) = incoming {
+            let base = incoming[..window.span()].as_mut_ptr();
+            for (index, request) in requests[..window.messages].iter_mut().enumerate() {
+                // SAFETY: the message lies within the span, which is borrowed until the wait below.
+                unsafe {
+                    (self.calls.irecv)(
+                        base.add(index * window.stride),
+                        count,
+                        BYTE,
+                        peer,
+                        TAG,
+                        WORLD,
+                        request,
+                    )
+                };
+            }
+            started += window.messages;
+        }
+        if let Some(outgoing) = outgoing {
+            let base = outgoing[..window.span()].as_ptr();
+            for (index, request) in requests[started..][..window.messages].iter_mut().enumerate() {
+                // SAFETY: as for the receives.
+                unsafe {
+                    (self.calls.isend)(
+                        base.add(index * window.stride),
+                        count,
+                        BYTE,
+                        peer,
+                        TAG,
+                        WORLD,
+                        request,
+                    )
+                };
+            }
+            started += window.messages;
+        }
+        // SAFETY: that many requests were just started.
+        unsafe { (self.calls.waitall)(int(started), requests.as_mut_ptr(), STATUS_IGNORE) };
+    }
+
+    pub fn barrier(&self) {
+        self.collective(Collective::Barrier, 0, &[], &mut []);
+    }
+
+    /// Runs a collective on blocks of `bytes`. Reductions sum floats.
+    pub fn collective(&self, collective: Collective, bytes: usize, input: &[u8], output: &mut [u8]) {
+        let (input_blocks, output_blocks) = collective.blocks(self.rank, self.size);
+        let (from, to) =
+            (input[..input_blocks * bytes].as_ptr(), output[..output_blocks * bytes].as_mut_ptr());
+        let (calls, root) = (&self.calls, int(ROOT));
+        let (count, floats) = (int(bytes), int(bytes / size_of::<f32>()));
+        // SAFETY: both buffers were just cut to what the call touches, and the root of a broadcast only reads.
+        unsafe {
+            match collective {
+                Collective::Barrier => (calls.barrier)(WORLD),
+                Collective::Bcast if self.rank == ROOT => {
+                    (calls.bcast)(from.cast_mut(), count, BYTE, root, WORLD)
+                }
+                Collective::Bcast => (calls.bcast)(to, count, BYTE, root, WORLD),
+                Collective::Reduce => (calls.reduce)(from, to, floats, FLOAT, SUM, root, WORLD),
+                Collective::Allreduce => (calls.allreduce)(from, to, floats, FLOAT, SUM, WORLD),
+                Collective::ReduceScatter => (calls.reduce_scatter)(from, to, floats, FLOAT, SUM, WORLD),
+                Collective::Gather => (calls.gather)(from, count, BYTE, to, count, BYTE, root, WORLD),
+                Collective::Scatter => (calls.scatter)(from, count, BYTE, to, count, BYTE, root, WORLD),
+                Collective::Allgather => (calls.allgather)(from, count, BYTE, to, count, BYTE, WORLD),
+                Collective::Alltoall => (calls.alltoall)(from, count, BYTE, to, count, BYTE, WORLD),
+            }
+        };
+    }
+
+    /// The sum over all ranks.
+    pub fn sum(&self, value: f64) -> f64 {
+        let mut sum = 0.0;
+        // SAFETY: each pointer is to one double.
+        unsafe {
+            (self.calls.allreduce)((&raw const value).cast(), (&raw mut sum).cast(), 1, DOUBLE, SUM, WORLD)
+        };
+        sum
+    }
+}
+
+fn int(value: usize) -> c_int {
+    debug_assert!(c_int::try_from(value).is_ok(), "the options bound every count");
+    value as c_int
+}
+
+fn first_line(buffer: &[u8]) -> String {
+    let text = CStr::from_bytes_until_nul(buffer).unwrap_or_default().to_string_lossy();
+    text.lines().next().unwrap_or_default().to_owned()
+}

@@ -1,0 +1,20 @@
+//! The programs in `examples/` run, and check their own answers.
+
+use weft_tests::{compile, mpiexec, source};
+
+#[test]
+fn halo_converges_alike_on_any_grid_of_ranks() {
+    let halo = compile(&source("examples/halo.c"));
+    let verdicts = [1, 2, 5, 6].map(|ranks| {
+        let outcome = mpiexec(ranks).arg(&halo).arg("17").run().success();
+        outcome.stdout.lines().last().unwrap().to_owned()
+    });
+    assert!(verdicts[0].ends_with("(correct)"), "{verdicts:?}");
+    assert!(verdicts.iter().all(|verdict| *verdict == verdicts[0]), "{verdicts:?}");
+}
+
+#[test]
+fn halo_refuses_a_plate_too_small_to_share() {
+    let outcome = mpiexec(3).arg(compile(&source("examples/halo.c"))).arg("2").run().exits_with(2);
+    assert_eq!(outcome.stderr.matches("POINTS is from 3 to").count(), 1, "{outcome}");
+}
