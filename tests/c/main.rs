@@ -1,4 +1,5 @@
 //! Builds and runs every C program in this directory. One passes if it exits with 0 and prints a line `ok`.
+//! Each run starts in an empty directory of its own.
 //!
 //! Comments in a program say how to run it:
 //!
@@ -61,7 +62,8 @@ fn trials(file: &Path) -> Vec<Trial> {
 }
 
 fn run(program: &Path, ranks: u32, settings: &str, seconds: Option<u32>) {
-    let mut job = mpiexec(ranks).arg(program);
+    let directory = tempfile::tempdir().unwrap();
+    let mut job = mpiexec(ranks).arg(program).dir(&directory);
     for setting in settings.split_whitespace() {
         let (name, value) = setting.split_once('=').expect("`env:` takes NAME=value");
         job = job.env(name, value);
