@@ -1,7 +1,8 @@
 PREFIX ?= /usr/local
 DESTDIR ?=
-# release, or dev for a quicker build with debug assertions.
-PROFILE ?= release
+# dist is the fastest to run. release, which has no link-time optimisation, is quicker to build, and so the
+# tests use it; dev has debug assertions.
+PROFILE ?= $(if $(filter stage test%,$(MAKECMDGOALS)),release,dist)
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 
@@ -37,7 +38,7 @@ install: build install-abi
 
 # The tree that the tests and `make run` use.
 stage:
-	@$(MAKE) --no-print-directory install DESTDIR= PREFIX=$(STAGE)
+	@$(MAKE) --no-print-directory install PROFILE=$(PROFILE) DESTDIR= PREFIX=$(STAGE)
 
 run: stage
 	$(STAGE)/bin/mpicc -O2 examples/halo.c -lm -o $(OUT)/halo

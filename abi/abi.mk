@@ -4,7 +4,7 @@ ABI_OUT = $(OUT)/abi
 ABI_FACES = -p weft-face-standard -p weft-face-openmpi
 ABI_LIBRARIES = $(ABI_OUT)/libmpi_abi.so.1 $(ABI_OUT)/libmpi.so.40
 
-.PHONY: abi abi-archives install-abi
+.PHONY: abi abi-archives install-abi test-peers
 abi: $(ABI_LIBRARIES)
 
 abi-archives:
@@ -21,15 +21,19 @@ $(ABI_OUT)/mpi.h: $(OUT)/weft-abi-generator $(wildcard abi/table/*)
 $(ABI_OUT)/libmpi_abi.so.1: $(OUT)/libweft_face_standard.a
 $(ABI_OUT)/libmpi.so.40: $(OUT)/libweft_face_openmpi.a
 
-# cc links, since rustc would not export the MPI_ aliases. The script names them, and so pulls the
-# functions out of the archive. nodelete: threads may still run our destructors after a dlclose.
+# cc links, since rustc would not export the MPI_ aliases. nodelete: threads may still run our
+# destructors after a dlclose.
 $(ABI_LIBRARIES): $(ABI_OUT)/mpi.h abi/abi.mk
 	$(CC) -shared -static-libgcc -o $@ -Wl,-soname,$(@F),--gc-sections,-z,defs,-z,nodelete \
-		$(patsubst $(OUT)/libweft_face_%.a,$(ABI_OUT)/%.ld,$(filter %.a,$^)) $(filter %.a,$^) \
-		-Wl,--as-needed -lpthread -ldl -lm
+		$(patsubst $(OUT)/libweft_face_%.a,$(ABI_OUT)/%.ld,$(filter %.a,$^)) \
+		-Wl,--whole-archive $(filter %.a,$^) -Wl,--no-whole-archive,--as-needed -lpthread -ldl -lm
 
 install-abi: abi
 	install -D -m 644 $(ABI_OUT)/mpi.h "$$INSTALL_DIR/include/mpi.h"
 	install -D $(ABI_OUT)/libmpi_abi.so.1 "$$INSTALL_DIR/lib/libmpi_abi.so.1"
 	ln -sf libmpi_abi.so.1 "$$INSTALL_DIR/lib/libmpi_abi.so"
 	install -D $(ABI_OUT)/libmpi.so.40 "$$INSTALL_DIR/lib/weft/openmpi/libmpi.so.40"
+
+# Apart from `test`, since it installs other MPIs from the network.
+test-peers: stage
+	$(CARGO) test -p weft-tests --test peers

@@ -45,8 +45,8 @@ pub fn unsupported() -> Error {
 pub fn raise(face: Face, call: &Call, words: &[i64], error: Error) -> i32 {
     let arguments =
         |wanted| call.arguments.iter().zip(words).filter(move |(argument, _)| argument.1 == wanted);
-    let suspects =
-        arguments(error.class()).map(|(&(name, class), &word)| format!("{name}={}", show(class, word)));
+    let blamed = if error.class() == Class::Truncate { Class::Count } else { error.class() };
+    let suspects = arguments(blamed).map(|(&(name, class), &word)| format!("{name}={}", show(class, word)));
     let place = match suspects.collect::<Vec<_>>().join(", ") {
         suspects if suspects.is_empty() => call.name.into(),
         suspects => format!("{}({suspects})", call.name),

@@ -67,3 +67,45 @@ kinds! {
     RequestId: 11..13usize,
     KeyvalId: 13..14usize,
 }
+
+#[cfg(test)]
+mod tests {
+    use weft_engine::{COMM_SELF, ERRORS_ABORT, ERRORS_RETURN, named_type};
+
+    use super::*;
+
+    fn name(id: impl Id) -> &'static str {
+        name_of(id.number()).unwrap()
+    }
+
+    #[test]
+    fn the_table_lists_predefined_handles_in_the_engines_order() {
+        for named in weft_datatype::Predefined::ALL {
+            let listed = match name(named_type(named)) {
+                "MPI_LONG_LONG" => "MPI_LONG_LONG_INT",
+                "MPI_C_FLOAT_COMPLEX" => "MPI_C_COMPLEX",
+                other => other,
+            };
+            assert_eq!(listed, named.name());
+        }
+        for op in weft_datatype::BuiltinOp::ALL {
+            assert_eq!(name(OpId::predefined(1 + op as u32)), op.name());
+        }
+        let others = [name(COMM_SELF), name(ERRORS_ABORT), name(ERRORS_RETURN)];
+        assert_eq!(others, ["MPI_COMM_SELF", "MPI_ERRORS_ABORT", "MPI_ERRORS_RETURN"]);
+    }
+
+    #[test]
+    fn a_number_fits_an_int_and_belongs_to_one_kind() {
+        let (request, key) =
+            (RequestId::from_bits((1 << RequestId::BITS) - 1), KeyvalId::from_bits((1 << KIND_SHIFT) - 1));
+        assert_eq!(RequestId::from_number(request.number()), request);
+        assert_eq!(KeyvalId::from_number(key.number()), key);
+        assert!(i32::try_from(key.number()).is_ok());
+        assert_eq!(KeyvalId::from_number(request.number()).to_bits(), INVALID_BITS);
+        assert_eq!(
+            CommId::from_number(named_type(weft_datatype::Predefined::Int).number()).to_bits(),
+            INVALID_BITS
+        );
+    }
+}

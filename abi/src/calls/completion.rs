@@ -156,12 +156,19 @@ fn all(mpi: &mut Guard, requests: Requests, flag: &mut bool, statuses: Statuses,
     reports.finish()
 }
 
-pub fn testall(mpi: &mut Guard, _count: i32, requests: Requests, flag: &mut bool, statuses: Statuses) -> Result<()> {
+pub fn testall(
+    mpi: &mut Guard,
+    _count: i32,
+    requests: Requests,
+    flag: &mut bool,
+    statuses: Statuses,
+) -> Result<()> {
     all(mpi, requests, flag, statuses, Then::Conclude)
 }
 
 pub fn request_get_status_all(
-    mpi: &mut Guard, _count: i32,
+    mpi: &mut Guard,
+    _count: i32,
     requests: Requests,
     flag: &mut bool,
     statuses: Statuses,
@@ -181,7 +188,13 @@ fn report_any(
     report(found.map_or(Status::EMPTY.into(), |at| outcome_at(mpi, requests, at, then)), status)
 }
 
-pub fn waitany(mpi: &mut Guard, _count: i32, requests: Requests, index: &mut i32, status: StatusSlot) -> Result<()> {
+pub fn waitany(
+    mpi: &mut Guard,
+    _count: i32,
+    requests: Requests,
+    index: &mut i32,
+    status: StatusSlot,
+) -> Result<()> {
     let found = mpi.wait_until(|engine| first_complete(engine, requests))?;
     report_any(mpi, requests, found, index, status, Then::Conclude)
 }
@@ -201,7 +214,8 @@ fn any(
 }
 
 pub fn testany(
-    mpi: &mut Guard, _count: i32,
+    mpi: &mut Guard,
+    _count: i32,
     requests: Requests,
     index: &mut i32,
     flag: &mut bool,
@@ -211,7 +225,8 @@ pub fn testany(
 }
 
 pub fn request_get_status_any(
-    mpi: &mut Guard, _count: i32,
+    mpi: &mut Guard,
+    _count: i32,
     requests: Requests,
     index: &mut i32,
     flag: &mut bool,
@@ -245,7 +260,8 @@ fn some(
 
 /// These three poll even if a request is complete already, so that none of the others starves.
 pub fn waitsome(
-    mpi: &mut Guard, _count: i32,
+    mpi: &mut Guard,
+    _count: i32,
     requests: Requests,
     outcount: &mut i32,
     indices: Array<i32>,
@@ -257,7 +273,8 @@ pub fn waitsome(
 }
 
 pub fn testsome(
-    mpi: &mut Guard, _count: i32,
+    mpi: &mut Guard,
+    _count: i32,
     requests: Requests,
     outcount: &mut i32,
     indices: Array<i32>,
@@ -268,7 +285,8 @@ pub fn testsome(
 }
 
 pub fn request_get_status_some(
-    mpi: &mut Guard, _count: i32,
+    mpi: &mut Guard,
+    _count: i32,
     requests: Requests,
     outcount: &mut i32,
     indices: Array<i32>,

@@ -1,0 +1,82 @@
+//! The libraries and the header as a linker and a compiler meet them, and what fatal errors print.
+
+use std::collections::BTreeSet;
+
+use weft_tests::{Run, compile, mpiexec, prefix, source, tool};
+
+const STANDARD: &str = "lib/libmpi_abi.so.1";
+const OPEN_MPI: &str = "lib/weft/openmpi/libmpi.so.40";
+
+fn exports(library: &str) -> BTreeSet<String> {
+    let listing =
+        Run::new("nm").args(["-D", "--defined-only", "-j"]).arg(prefix().join(library)).run().success();
+    listing.stdout.lines().map(String::from).collect()
+}
+
+#[test]
+fn the_library_exports_what_the_header_declares_and_nothing_else() {
+    let header = std::fs::read_to_string(prefix().join("include/mpi.h")).unwrap();
+    let prototypes = header.lines().filter(|line| line.ends_with(");") && !line.starts_with("typedef"));
+    let declared = prototypes.filter_map(|line| line.split('(').next()?.rsplit([' ', '*']).next());
+    let declared: BTreeSet<_> = declared.map(String::from).collect();
+    assert!(declared.contains("PMPI_Send_c"));
+    assert_eq!(exports(STANDARD), declared);
+
+    let mut open_mpi = exports(OPEN_MPI);
+    assert!(open_mpi.contains("ompi_mpi_comm_world") && open_mpi.contains("OMPI_C_MPI_WIN_DUP_FN"));
+    open_mpi.retain(|name| !name.to_lowercase().starts_with("ompi_"));
+    assert_eq!(open_mpi, declared);
+}
+
+#[test]
+fn the_libraries_need_only_the_c_library() {
+    for library in [STANDARD, OPEN_MPI] {
+        let dynamic = Run::new("readelf").arg("-d").arg(prefix().join(library)).run().success().stdout;
+        let needed: Vec<_> = dynamic.lines().filter(|line| line.contains("NEEDED")).collect();
+        // Before glibc 2.34, threads and dlopen were libraries of their own.
+        let parts_of_glibc = ["[libc.so", "[ld-linux", "[libm.so", "[libpthread.so", "[libdl.so"];
+        assert!(!needed.is_empty());
+        assert!(
+            needed.iter().all(|line| parts_of_glibc.iter().any(|part| line.contains(part))),
+            "{needed:?}"
+        );
+    }
+}
+
+#[test]
+fn the_header_is_clean_from_c89_to_cxx20() {
+    let program =
+        "#include <mpi.h>\nint main(void) { return MPI_Barrier(MPI_COMM_WORLD) == MPI_ERR_COMM; }\n";
+    for (wrapper, language, year) in
+        [("mpicc", "c", 89), ("mpicc", "c", 17), ("mpicxx", "c++", 98), ("mpicxx", "c++", 20)]
+    {
+        let strict = ["-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wundef", "-Werror", "-fsyntax-only"];
+        let compiler = tool(wrapper).args(strict).arg(format!("-std={language}{year}"));
+        compiler.args(["-x", language, "-"]).input(program).run().success();
+    }
+}
+
+#[test]
+fn weft_info_lists_only_functions_without_a_body() {
+    let report = tool("weft").arg("info").run().success().stdout;
+    let lists = |name| report.lines().any(|line| line.trim() == name);
+    assert!(report.contains("MPI 5.0, standard ABI 1.0"), "{report}");
+    assert!(lists("MPI_Comm_join") && !lists("MPI_Send") && !lists("MPI_Comm_c2f"), "{report}");
+}
+
+#[test]
+fn only_a_fatal_handler_prints_and_it_prints_one_line() {
+    let program = compile(&source("tests/abi/mistake.c"));
+    let make = |mistake| mpiexec(2).arg(&program).arg(mistake).run();
+    make("rank").exits_with(6).says("rank 1: MPI_Send(dest=7): MPI_ERR_RANK: ");
+    make("early").exits_with(16).says(": MPI_Comm_rank: MPI_ERR_OTHER: called before MPI_Init");
+    make("unsupported").exits_with(55).says("rank 1: MPI_Comm_join: MPI_ERR_UNSUPPORTED_OPERATION: ");
+    make("abort").exits_with(42).says("rank 1: MPI_Abort was called with the code 42");
+    assert_eq!(make("returned").success().stderr, "");
+    // The rank has left the job by then, so the launcher adds a line of its own.
+    let late = make("late").exits_with(16);
+    assert!(
+        late.stderr.contains("rank 1: MPI_Barrier: MPI_ERR_OTHER: called after MPI_Finalize\n"),
+        "{late}"
+    );
+}

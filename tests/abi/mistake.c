@@ -1,0 +1,28 @@
+/* Makes the mistake that its argument names, under the default handler. */
+#include <mpi.h>
+#include <string.h>
+
+int main(int argc, char **argv)
+{
+    const char *mistake = argv[argc - 1];
+    int rank, data = 0;
+    MPI_Comm joined;
+    if (!strcmp(mistake, "early"))
+        MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (rank == 1 && !strcmp(mistake, "rank"))
+        MPI_Send(&data, 1, MPI_INT, 7, 0, MPI_COMM_WORLD);
+    if (rank == 1 && !strcmp(mistake, "unsupported"))
+        MPI_Comm_join(-1, &joined);
+    if (rank == 1 && !strcmp(mistake, "abort"))
+        MPI_Abort(MPI_COMM_WORLD, 42);
+    if (!strcmp(mistake, "returned")) {
+        MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+        data = MPI_Send(&data, 1, MPI_INT, 7, 0, MPI_COMM_WORLD) != MPI_ERR_RANK;
+    }
+    MPI_Finalize();
+    if (rank == 1 && !strcmp(mistake, "late"))
+        MPI_Barrier(MPI_COMM_WORLD);
+    return data;
+}
