@@ -29,7 +29,7 @@ impl Engine {
     pub fn group(&self, id: GroupId) -> Result<&Arc<Group>> {
         self.groups.0.get(id).ok_or_else(|| match id {
             _ if id.is_null() => error!(Group, "group is MPI_GROUP_NULL"),
-            _ => error!(Group, "group is {id:?}, which is freed or no group"),
+            _ => error!(Group, "group is freed or no group"),
         })
     }
 

@@ -79,7 +79,7 @@ impl Engine {
     fn user_op(&self, op: OpId) -> Result<&UserOp> {
         self.ops.0.get(op).ok_or_else(|| match op {
             _ if op.is_null() => error!(Op, "op is MPI_OP_NULL"),
-            _ => error!(Op, "op is {op:?}, which is freed or no operation"),
+            _ => error!(Op, "op is freed or no operation"),
         })
     }
 

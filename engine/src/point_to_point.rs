@@ -160,7 +160,7 @@ impl Engine {
             Some(comm) => Ok(Key::from_bits(comm)),
             None if message == MESSAGE_NO_PROC => Ok(crate::COMM_SELF),
             None if message.is_null() => Err(error!(Request, "message is MPI_MESSAGE_NULL")),
-            None => Err(error!(Request, "message is {message:?}, which is received already or no message")),
+            None => Err(error!(Request, "message is received already or no message")),
         }
     }
 

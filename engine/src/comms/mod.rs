@@ -96,7 +96,7 @@ fn no_such_comm(id: CommId) -> Error {
         _ if id == COMM_WORLD || id == COMM_SELF => {
             error!(Comm, "comm exists only between MPI_Init and MPI_Finalize")
         }
-        _ => error!(Comm, "comm is {id:?}, which is freed, not yet complete, or no communicator"),
+        _ => error!(Comm, "comm is freed, not yet complete, or no communicator"),
     }
 }
 
