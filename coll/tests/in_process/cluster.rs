@@ -29,10 +29,13 @@ fn join(operands: Operands, stride: isize) {
     }
 }
 
+/// Requests with their buffers, oldest first.
+type Unmatched = VecDeque<(usize, Buffer)>;
+
 #[derive(Default)]
 struct Network {
     /// Unmatched sends and unmatched receives, for each sender and receiver.
-    queues: HashMap<(usize, usize), [VecDeque<(usize, Buffer)>; 2]>,
+    queues: HashMap<(usize, usize), [Unmatched; 2]>,
     arrivals: Vec<Option<usize>>,
 }
 

@@ -93,10 +93,8 @@ fn scratch_follows_a_datatype_that_runs_backwards_with_gaps() {
         rank.outputs = vec![spread(rank.outputs.concat())];
         let origin = rank.outputs[0].as_mut_ptr().wrapping_add(2 * WORDS - 1).cast();
         // SAFETY: the elements are every other word of the output, from its last.
-        rank.run
-            .memory
-            .outputs
-            .push(Region { origin, data: unsafe { Buffer::typed(origin, WORDS, &datatype) } });
+        let data = unsafe { Buffer::typed(origin, WORDS, &datatype) };
+        rank.run.memory.outputs.push(Region { origin, data });
         (rank.run.memory.elements, rank.stride) = (Elements::of(&datatype), datatype.extent());
         allreduce::plan(&mut rank.run.schedule, rank.seat, input);
     };
