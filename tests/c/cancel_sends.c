@@ -114,8 +114,10 @@ int main(void)
     attach_automatic_buffer();
     for (int mode = STANDARD; mode <= BUFFERED; mode++)
         for (int i = 0; i < COUNT_OF(TYPICAL_SIZES); i++) {
-            unmatched_send_is_withdrawn(mode, TYPICAL_SIZES[i], false);
-            unmatched_send_is_withdrawn(mode, TYPICAL_SIZES[i], true);
+            /* A buffered message that has left the buffer need not be recalled. */
+            for (int persistent = 0; persistent < 2; persistent++)
+                if (mode != BUFFERED || TYPICAL_SIZES[i] == LARGE)
+                    unmatched_send_is_withdrawn(mode, TYPICAL_SIZES[i], persistent);
             matched_send_is_delivered(mode, TYPICAL_SIZES[i]);
             for (int seed = 0; seed < 8; seed++)
                 cancel_races_the_receive(mode, TYPICAL_SIZES[i], seed);

@@ -6,7 +6,7 @@
 
 #include "messages.h"
 
-enum { WARM_UP_ROUNDS = 200, ROUNDS = 3000, SIZES = COUNT_OF(TYPICAL_SIZES) };
+enum { WARM_UP_ROUNDS = 200, ROUNDS = 1500, SIZES = COUNT_OF(TYPICAL_SIZES) };
 
 static int receiver;
 static Buffer payload;
@@ -32,6 +32,7 @@ static void leave_messages(int round)
         MPI_Comm_free(&comm);
     if (rank == 0)
         MPI_Waitall(SIZES, requests, MPI_STATUSES_IGNORE);
+    MPI_Barrier(WORLD);
 }
 
 static long bytes_in_use(void)

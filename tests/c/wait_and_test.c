@@ -76,8 +76,9 @@ static void nothing_is_active(int length)
         CHECK(is_empty(&statuses[i]));
     CALL(MPI_Request_get_status_all(length, requests, &flag, statuses));
     CHECK(flag == 1);
-    for (int i = 0; i < length; i++) {
+    for (int i = 0; i < length; i++)
         CHECK(is_empty(&statuses[i]));
+    for (int i = 0; i < length; i++) {
         CALL(MPI_Wait(&requests[i], statuses));
         CHECK(is_empty(statuses));
         CALL(MPI_Test(&requests[i], &flag, statuses));

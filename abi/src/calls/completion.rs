@@ -144,9 +144,12 @@ pub fn waitall(mpi: &mut Guard, _count: i32, requests: Requests, statuses: Statu
 }
 
 fn all(mpi: &mut Guard, requests: Requests, flag: &mut bool, statuses: Statuses, then: Then) -> Result<()> {
-    let all_settled = |engine: &mut Engine| {
-        let mut states = requests.iter().map(|request| settled(engine, request));
-        states.find(|state| !matches!(state, Some(Ok(())))).unwrap_or(Some(Ok(())))
+    // Looks beyond the first pending request, so that a bad handle there is reported.
+    let all_settled = |engine: &mut Engine| -> Option<Result<()>> {
+        let any_pending = requests
+            .iter()
+            .try_fold(false, |any, request| Ok(any | (engine.readiness(request)? == Readiness::Pending)));
+        any_pending.map(|any| (!any).then_some(())).transpose()
     };
     *flag = mpi.test(all_settled).transpose()?.is_some();
     let mut reports = Reports::new(statuses);
