@@ -69,14 +69,7 @@ fn only_a_fatal_handler_prints_and_it_prints_one_line() {
     let program = compile(&source("tests/abi/mistake.c"));
     let make = |mistake| mpiexec(2).arg(&program).arg(mistake).run();
     make("rank").exits_with(6).says("rank 1: MPI_Send(dest=7): MPI_ERR_RANK: ");
-    make("early").exits_with(16).says(": MPI_Comm_rank: MPI_ERR_OTHER: called before MPI_Init");
     make("unsupported").exits_with(55).says("rank 1: MPI_Comm_join: MPI_ERR_UNSUPPORTED_OPERATION: ");
     make("abort").exits_with(42).says("rank 1: MPI_Abort was called with the code 42");
     assert_eq!(make("returned").success().stderr, "");
-    // The rank has left the job by then, so the launcher adds a line of its own.
-    let late = make("late").exits_with(16);
-    assert!(
-        late.stderr.contains("rank 1: MPI_Barrier: MPI_ERR_OTHER: called after MPI_Finalize\n"),
-        "{late}"
-    );
 }

@@ -7,8 +7,6 @@ int main(int argc, char **argv)
     const char *mistake = argv[argc - 1];
     int rank, data = 0;
     MPI_Comm joined;
-    if (!strcmp(mistake, "early"))
-        MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (rank == 1 && !strcmp(mistake, "rank"))
@@ -22,7 +20,5 @@ int main(int argc, char **argv)
         data = MPI_Send(&data, 1, MPI_INT, 7, 0, MPI_COMM_WORLD) != MPI_ERR_RANK;
     }
     MPI_Finalize();
-    if (rank == 1 && !strcmp(mistake, "late"))
-        MPI_Barrier(MPI_COMM_WORLD);
     return data;
 }

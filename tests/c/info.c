@@ -74,17 +74,21 @@ int main(int argc, char **argv)
 {
     char *words[] = {"solver", "-v", "input"};
     MPI_Info env;
-    int rank, size;
+    int rank, size, keys_before, keys;
     basics();
     CHECK_OK(MPI_Info_create_env(3, words, &env));
     expect(env, "command", "solver");
     expect(env, "argv", "-v input");
+    CHECK_OK(MPI_Info_get_nkeys(env, &keys_before));
 
     check_start(&rank, &size);
     CHECK_OK(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN));
     CHECK_EQ(argc, 1);
     expect(MPI_INFO_ENV, "command", argv[0]);
     expect(MPI_INFO_ENV, "maxprocs", "2");
+    CHECK_OK(MPI_Info_create_env(3, words, &env));
+    CHECK_OK(MPI_Info_get_nkeys(env, &keys));
+    CHECK_EQ(keys, keys_before);
     bad_input();
     check_finish();
 

@@ -20,7 +20,7 @@ const THREAD_LEVELS: [(i32, &str); 4] = [
 
 /// What init was told, and by which thread.
 struct Start {
-    thread_level: (i32, &'static str),
+    thread_level: i32,
     thread_token: usize,
 }
 
@@ -33,14 +33,17 @@ pub fn init(mpi: &mut Guard) -> Result<()> {
 /// Every call is thread-safe at any level, so the level only has to be reported back.
 pub fn init_thread(mpi: &mut Guard, required: i32) -> Result<i32> {
     let level = THREAD_LEVELS.into_iter().find(|level| level.0 == required);
-    let thread_level =
+    let (_, level_name) =
         level.ok_or_else(|| error!(Arg, "the level must be one of the MPI_THREAD_ constants"))?;
     mpi.init()?;
-    START.get_or_init(|| Start { thread_level, thread_token: sync::thread_token() });
+    START.get_or_init(|| Start { thread_level: required, thread_token: sync::thread_token() });
+    let mut info = environment(own_command_line());
+    info.set("thread_level", level_name);
     if let Some(job) = mpi.job() {
         errors::WORLD_RANK.get_or_init(|| job.me.index);
+        info.set("maxprocs", job.size.to_string());
     }
-    *mpi.info_mut(INFO_ENV)? = environment(mpi, own_command_line());
+    *mpi.info_mut(INFO_ENV)? = info;
     Ok(required)
 }
 
@@ -62,7 +65,7 @@ pub fn finalized(mpi: &mut Guard) -> Result<bool> {
 }
 
 pub fn query_thread(_: &mut Guard) -> Result<Option<i32>> {
-    Ok(START.get().map(|start| start.thread_level.0))
+    Ok(START.get().map(|start| start.thread_level))
 }
 
 pub fn is_thread_main(_: &mut Guard) -> Result<bool> {
@@ -99,24 +102,21 @@ pub unsafe fn info_create_env(mpi: &mut Guard, argc: i32, argv: *mut u8) -> Resu
         true => own_command_line(),
         false => (0..argc).map(|index| word(index).to_string_lossy().into_owned()).collect(),
     };
-    let info = environment(mpi, command_line);
-    mpi.add_info(info)
+    mpi.add_info(environment(command_line))
 }
 
 fn own_command_line() -> Vec<String> {
     env::args_os().map(|word| word.to_string_lossy().into_owned()).collect()
 }
 
-/// The keys of `MPI_INFO_ENV` that are known so far, and short enough for an info.
-fn environment(mpi: &Guard, command_line: Vec<String>) -> Info {
+/// The keys of `MPI_INFO_ENV` that are the same before and after init, and short enough for an info.
+fn environment(command_line: Vec<String>) -> Info {
     let pairs = [
         ("command", command_line.first().cloned()),
         ("argv", command_line.get(1..).map(|arguments| arguments.join(" "))),
-        ("maxprocs", mpi.job().map(|job| job.size.to_string())),
         ("host", Some(host_name())),
         ("arch", Some(env::consts::ARCH.into())),
         ("wdir", env::current_dir().ok().map(|directory| directory.display().to_string())),
-        ("thread_level", START.get().map(|start| start.thread_level.1.into())),
     ];
     let fits = |value: &String| (1..MPI_MAX_INFO_VAL as usize).contains(&value.len());
     pairs.into_iter().filter_map(|(key, value)| Some((key, value.filter(fits)?))).collect()
