@@ -96,8 +96,10 @@ impl Client {
     }
 
     /// After this the process may exit without failing the job.
-    pub fn finalize(&self) {
+    pub fn finalize(&mut self) {
         self.tell(&Request::Finalize);
+        // The launcher has stopped listening, so a later abort must print its own message.
+        self.launcher = None;
     }
 
     /// Whether there was a launcher to hear it.
