@@ -178,43 +178,26 @@ impl Mpi {
         incoming: Option<&mut [u8]>,
         requests: &mut [Handle],
     ) {
-        let (count, peer) = (int(window.bytes), int(peer));
+        let (count, peer, span) = (int(window.bytes), int(peer), window.span());
+        let offsets = (0..window.messages).map(|index| index * window.stride);
         let mut started = 0;
-        if let Some(incoming) = incoming {
-            let base = incoming[..window.span()].as_mut_ptr();
-            for (index, request) in requests[..window.messages].iter_mut().enumerate() {
+        if let Some(base) = incoming.map(|buffer| buffer[..span].as_mut_ptr()) {
+            for at in offsets.clone() {
                 // SAFETY: the message lies within the span, which is borrowed until the wait below.
                 unsafe {
-                    (self.calls.irecv)(
-                        base.add(index * window.stride),
-                        count,
-                        BYTE,
-                        peer,
-                        TAG,
-                        WORLD,
-                        request,
-                    )
+                    (self.calls.irecv)(base.add(at), count, BYTE, peer, TAG, WORLD, &mut requests[started])
                 };
+                started += 1;
             }
-            started += window.messages;
         }
-        if let Some(outgoing) = outgoing {
-            let base = outgoing[..window.span()].as_ptr();
-            for (index, request) in requests[started..][..window.messages].iter_mut().enumerate() {
+        if let Some(base) = outgoing.map(|buffer| buffer[..span].as_ptr()) {
+            for at in offsets {
                 // SAFETY: as for the receives.
                 unsafe {
-                    (self.calls.isend)(
-                        base.add(index * window.stride),
-                        count,
-                        BYTE,
-                        peer,
-                        TAG,
-                        WORLD,
-                        request,
-                    )
+                    (self.calls.isend)(base.add(at), count, BYTE, peer, TAG, WORLD, &mut requests[started])
                 };
+                started += 1;
             }
-            started += window.messages;
         }
         // SAFETY: that many requests were just started.
         unsafe { (self.calls.waitall)(int(started), requests.as_mut_ptr(), STATUS_IGNORE) };
