@@ -15,7 +15,7 @@ static void check_message(int code, const char *part)
         check_failed(__FILE__, __LINE__, "\"%s\" lacks \"%s\"", text, part);
 }
 
-static void arguments(void)
+static void arguments(int rank)
 {
     int out[4] = {0}, in[4], counts[4] = {1, 1, -3, 1};
     double real = 0;
@@ -28,6 +28,12 @@ static void arguments(void)
     CHECK_CLASS(MPI_Allgatherv(out, 1, MPI_INT, in, NULL, out, MPI_INT, WORLD), MPI_ERR_ARG);
     CHECK_CLASS(MPI_Alltoall_c(out, 1LL << 62, MPI_INT, in, 1, MPI_INT, WORLD), MPI_ERR_COUNT);
     CHECK_CLASS(MPI_Allreduce(out, out, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+    int ones[4] = {1, 1, 1, 1}, places[4] = {0, 1, 2, 3};
+    CHECK_CLASS(MPI_Alltoallv(in, ones, places, MPI_INT, in, ones, places, MPI_INT, WORLD), MPI_ERR_BUFFER);
+    if (rank == 1) {
+        CHECK_CLASS(MPI_Gather(in, 1, MPI_INT, in, 1, MPI_INT, 1, WORLD), MPI_ERR_BUFFER);
+        CHECK_CLASS(MPI_Scatter(in, 1, MPI_INT, in, 1, MPI_INT, 1, WORLD), MPI_ERR_BUFFER);
+    }
     CHECK_CLASS(MPI_Allreduce(out, NULL, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
     CHECK_CLASS(MPI_Allreduce(out, in, 1, MPI_DATATYPE_NULL, MPI_SUM, WORLD), MPI_ERR_TYPE);
     CHECK_CLASS(MPI_Allreduce(out, in, 1, MPI_INT, MPI_REPLACE, WORLD), MPI_ERR_OP);
@@ -74,7 +80,7 @@ int main(void)
     check_start(&rank, &size);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-    arguments();
+    arguments(rank);
     truncation(rank);
     creation(rank);
     CHECK_OK(MPI_Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_SUM, WORLD));

@@ -181,18 +181,16 @@ impl<'a> Planner<'a> {
             .map(Sizes::Uneven)
     }
 
-    /// Refuses buffers that plainly overlap, where the result would be garbage.
+    /// Refuses an input area that starts where the output area of the same number does, as the
+    /// result would be garbage.
     #[inline]
-    pub(super) fn check_apart(&self) -> Result<()> {
+    pub(super) fn check_apart(&self, area: usize) -> Result<()> {
         let memory = &self.task.run.memory;
-        if let ([input], [output]) = (&memory.inputs[..], &memory.outputs[..])
+        if let (Some(input), Some(output)) = (memory.inputs.get(area), memory.outputs.get(area))
             && !(input.data.is_empty() || output.data.is_empty())
             && input.data.as_contiguous().is_some_and(|start| Some(start) == output.data.as_contiguous())
         {
-            return Err(error!(
-                Buffer,
-                "sendbuf and recvbuf are the same buffer; pass MPI_IN_PLACE as sendbuf"
-            ));
+            return Err(error!(Buffer, "sendbuf and recvbuf are the same buffer; use MPI_IN_PLACE for one"));
         }
         Ok(())
     }

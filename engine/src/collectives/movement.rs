@@ -49,10 +49,15 @@ impl Planner<'_> {
         let is_root = root.is_at(self.seat);
         let has_block = root.serves_us() && !self.is_in_place(own.address, is_root);
         // SAFETY: the caller vouches for the buffers.
-        unsafe {
+        let bound = unsafe {
             let own = has_block.then(|| self.bind(own_side, own)).transpose()?;
-            Ok((own, if is_root { self.bind_pieces(root_side, all)? } else { Sizes::unknown(all) }))
+            (own, if is_root { self.bind_pieces(root_side, all)? } else { Sizes::unknown(all) })
+        };
+        // Rank 0 would only copy its block onto itself.
+        if is_root && self.seat.rank != 0 {
+            self.check_apart(0)?;
         }
+        Ok(bound)
     }
 
     pub unsafe fn allgather(&mut self, own: Data, all: Pieces) -> Result<()> {
@@ -71,8 +76,11 @@ impl Planner<'_> {
             let input = (!self.is_in_place(send.address(), true)).then(|| self.bind_pieces(Side::Send, send));
             (input.transpose()?, self.bind_pieces(Side::Receive, receive)?)
         };
-        if matches!(output, Sizes::Even(_)) {
-            self.check_apart()?;
+        match &output {
+            Sizes::Even(_) => self.check_apart(0)?,
+            Sizes::Uneven(sizes) => (0..sizes.len())
+                .filter(|&peer| self.seat.is_inter() || peer != self.seat.rank as usize)
+                .try_for_each(|peer| self.check_apart(peer))?,
         }
         alltoall::plan(
             &mut self.task.run.schedule,

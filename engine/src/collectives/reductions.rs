@@ -36,7 +36,7 @@ impl Planner<'_> {
                 let input = sent.map(|count| self.bind(Side::Send, data(call.send, count))).transpose()?;
                 let output =
                     received.map(|count| self.bind(Side::Receive, data(call.receive, count))).transpose()?;
-                self.check_apart()?;
+                self.check_apart(0)?;
                 Span::input(input.or(output).unwrap_or(0))
             }
         };
