@@ -70,7 +70,7 @@ impl Engine {
     #[cold]
     pub(crate) fn give_up(&self) {
         if let (Some(fault), Some(job)) = (self.pml.fault(), self.job()) {
-            self.abort(Class::Intern as i32, &format!("weft: rank {}: {fault}", job.me.index));
+            self.abort(Class::Intern as i32, &format!("rank {}: {fault}", job.me.index));
         }
     }
 

@@ -24,6 +24,14 @@ impl ContextId {
         ContextId { job: by.job, within_job: (u64::from(by.index) << SERIAL_BITS | serial) << 1 }
     }
 
+    pub(crate) fn minter(self) -> ProcessId {
+        ProcessId { job: self.job, index: (self.within_job >> (SERIAL_BITS + 1)) as u32 }
+    }
+
+    pub(crate) fn serial(self) -> u64 {
+        self.within_job >> 1 & ((1 << SERIAL_BITS) - 1)
+    }
+
     /// The context of all processes of `job`.
     pub fn world(job: JobId) -> ContextId {
         ContextId::minted(ProcessId { job, index: 0 }, 0)

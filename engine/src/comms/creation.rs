@@ -1,7 +1,7 @@
 //! What all ways to make a communicator share, and those that need only a new context.
 //!
-//! Members agree in one exchange that nobody leaves before all have entered, so a message for the
-//! new context can only reach a process that already expects one. Contexts are minted, never
+//! Members agree in one exchange that nobody leaves before all have entered, which lets the pml
+//! forget closed contexts. Contexts are minted, never
 //! negotiated, so creations that overlap in threads or by `MPI_Comm_idup` do not disturb each other.
 
 use std::cmp::Ordering;
@@ -101,7 +101,7 @@ impl Engine {
 }
 
 impl Guard<'_> {
-    /// Keeps early messages for whichever context `create` opens.
+    /// Tells the pml that a creation is under way while `create` runs.
     pub(super) fn creating<T>(&mut self, create: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let ticket = self.pml.expect_context();
         let result = create(self);
@@ -138,11 +138,11 @@ impl Guard<'_> {
         if furnished.is_ok() {
             self.comms.0[copy].usable = false;
         }
+        let ticket = self.pml.expect_context();
         let mut offers = Box::new(self.leaders_offers(comm, 0)?);
         // SAFETY: the sequel keeps the box until the task is done.
         let task = unsafe { self.record_task(comm, None, offers.record(), LeadersOffers::plan) }?;
         let request = self.create_request(comm)?;
-        let ticket = self.pml.expect_context();
         let sequel = move |engine: &mut Engine, agreed: Result<()>| {
             let result = furnished.and_then(|()| {
                 agreed.inspect_err(|_| engine.drop_handle(copy))?;

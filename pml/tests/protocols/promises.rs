@@ -120,24 +120,21 @@ fn a_closed_context_returns_credit_and_releases_senders() {
 }
 
 #[test]
-fn a_message_for_an_unknown_context_is_kept_only_while_one_is_being_created() {
+fn during_a_creation_early_messages_are_kept_and_late_ones_dropped() {
     let mut rig = Rig::over_shm(2, DEFAULTS);
-    let (coming, gone) = (rig.ranks[0].mint_context(), rig.ranks[0].mint_context());
+    let (gone, coming) = (rig.ranks[0].mint_context(), rig.ranks[0].mint_context());
+    rig.ranks[1].open_context(gone);
+    rig.ranks[1].close_context(gone);
     let ticket = rig.ranks[1].expect_context();
-    let [kept, dropped] = [coming, gone].map(|context| {
+    let [dropped, kept] = [gone, coming].map(|context| {
         rig.context = context;
         rig.send_as(Mode::Synchronous, 0, 1, 0, vec![1, 2, 3])
     });
-    rig.run_all(3);
-    assert!(!rig.is_complete(&dropped));
-    let younger = rig.ranks[1].expect_context();
-    rig.ranks[1].open_context(coming);
-    rig.ranks[1].settle(ticket);
     rig.complete(&dropped);
     assert!(!rig.is_complete(&kept));
-    rig.context = coming;
+    rig.ranks[1].open_context(coming);
+    rig.ranks[1].settle(ticket);
     rig.expect(1, 0, 0, &kept.memory);
-    rig.ranks[1].settle(younger);
 }
 
 #[test]
