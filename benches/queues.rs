@@ -29,7 +29,7 @@ fn pair(lanes: usize) -> [Fabric; 2] {
 
 fn pass(from: &mut Fabric, to: &mut Fabric, data: &[u8], sink: &mut Copier) {
     let peer = from.peer(to.me()).unwrap();
-    assert!(from.send(peer, Urgency::Prompt, &[1, 2, 3], data.len(), |out| out.copy_from_slice(data)));
+    assert!(from.send(peer, Urgency::Prompt, &[1, 2, 3], data.len(), |out, _| out.copy_from_slice(data)));
     assert!(to.poll(sink));
 }
 

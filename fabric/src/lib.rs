@@ -7,6 +7,7 @@ use std::io;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
 
+use weft_os::copy::Stores;
 use weft_os::settings::{self, SettingError};
 use weft_pmi::{Job, ProcessId};
 
@@ -129,7 +130,7 @@ impl Fabric {
         urgency: Urgency,
         head: &[u64],
         payload_bytes: usize,
-        fill: impl FnOnce(&mut [u8]),
+        fill: impl FnOnce(&mut [u8], Stores),
     ) -> bool {
         self.shm.send(to.link(), urgency, head, payload_bytes, fill)
     }
@@ -152,6 +153,11 @@ impl Fabric {
     /// Wakes this process's own sleeping threads.
     pub fn wake(&self) {
         self.shm.wake();
+    }
+
+    /// Whether the peer is on this host, but shares no cache with this process.
+    pub fn is_far(&self, peer: PeerId) -> bool {
+        self.shm.is_far(peer.link())
     }
 
     /// Direct access to a peer's memory, if this process has it.

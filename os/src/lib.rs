@@ -1,6 +1,7 @@
 //! Linux, wrapped safely, and the table of settings. Nothing here knows MPI.
 
 pub mod clock;
+pub mod copy;
 pub mod cpus;
 pub mod cross_copy;
 pub mod mapping;

@@ -103,12 +103,12 @@ impl State {
                 let partial = self.peers[from.index()].partial.take()?;
                 return self.extend(from, partial, payload);
             }
-            Header::Offer { heading, address } => {
+            Header::Offer { heading, source } => {
                 self.admit(Message {
                     from,
                     number,
                     heading,
-                    body: Body::WithSender { address },
+                    body: Body::WithSender(source),
                     claimed_by: None,
                 });
             }

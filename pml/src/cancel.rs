@@ -28,8 +28,8 @@ impl Pml {
                     .retain(|queued| !matches!(*queued, Outgoing::Send(send) if send == key));
                 state.grant_cancel(key);
             }
-            (Role::Receive, _) | (Role::AnsweredSend, Stage::Finished) => {}
-            (Role::Send | Role::AnsweredSend, _) => {
+            (Role::Receive, _) | (Role::AnsweredSend | Role::Offer, Stage::Finished) => {}
+            _ => {
                 request.cancel = Cancel::Asked;
                 state.tell(peer, Header::Cancel { send: key, context, number });
             }
@@ -62,6 +62,9 @@ impl State {
             .filter(|request| (request.peer, request.cancel) == (from, Cancel::Asked))?;
         request.cancel = if dropped { Cancel::Granted } else { Cancel::No };
         if dropped || request.stage == Stage::Finished {
+            if dropped {
+                self.end_announcement(send);
+            }
             self.finish(send);
         }
         Some(())

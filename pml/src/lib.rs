@@ -7,6 +7,7 @@ mod credit;
 mod drain;
 mod envelope;
 pub mod matching;
+mod payload;
 mod peer;
 mod receive;
 mod rendezvous;

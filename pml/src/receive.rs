@@ -4,7 +4,7 @@ use weft_datatype::Buffer;
 use weft_fabric::PeerId;
 
 use crate::request::{Request, Role, Stage};
-use crate::wire::{Header, Heading};
+use crate::wire::{Header, Heading, Source};
 use crate::{Envelope, Key, Pml, PmlError, RequestKey, State};
 
 pub type MessageKey = Key<Message>;
@@ -22,7 +22,7 @@ pub struct Message {
 
 pub(crate) enum Body {
     Here(Vec<u8>),
-    WithSender { address: u64 },
+    WithSender(Source),
 }
 
 /// What a probe learns.
@@ -50,9 +50,7 @@ impl Request {
     /// Stores what fits of the message's bytes from `offset` on.
     #[inline(always)]
     pub(crate) fn store(&self, offset: usize, data: &[u8]) {
-        if let Some(room) = self.buffer.len().checked_sub(offset) {
-            self.buffer.unpack(offset, &data[..data.len().min(room)]);
-        }
+        crate::payload::store(&self.buffer, offset, data);
     }
 }
 
@@ -82,7 +80,7 @@ impl State {
         let Message { from, heading, body, .. } = message;
         match body {
             Body::Here(_) => self.release(from, heading.bytes, heading.send),
-            Body::WithSender { .. } => self.tell(from, Header::Done { send: heading.send }),
+            Body::WithSender(_) => self.tell(from, Header::Done { send: heading.send }),
         }
     }
 
@@ -102,7 +100,7 @@ impl State {
                 self.release(from, heading.bytes, heading.send);
                 self.finish(receive);
             }
-            Body::WithSender { address } => self.start_fetch(from, heading.send, receive, address),
+            Body::WithSender(source) => self.start_fetch(from, heading.send, receive, source),
         }
     }
 }

@@ -13,9 +13,9 @@ use weft_datatype::Buffer;
 use weft_fabric::shm::Tally;
 use weft_fabric::{Fabric, PeerId};
 
-use crate::request::Stage;
+use crate::request::{Role, Stage};
 use crate::send::piece_bytes;
-use crate::wire::{Acceptance, Header};
+use crate::wire::{Acceptance, Header, Source};
 use crate::{Pml, RequestKey, State};
 
 /// How long a receiver leaves the work to a sender from which nothing comes.
@@ -25,8 +25,9 @@ const PATIENCE: Duration = Duration::from_micros(20);
 const LEAST_DIRECT_PIECE_BYTES: usize = 128 << 10;
 const MOST_DIRECT_PIECE_BYTES: usize = 2 << 20;
 
-/// From this size both sides copy directly, each byte once.
-const BOTH_DIRECT_BYTES: usize = 4 << 20;
+/// From this size both sides copy directly, each byte once, unless they share a cache or the receiver
+/// is sending too. Then frames are faster, as they need no pages pinned.
+const BOTH_DIRECT_BYTES: usize = 512 << 10;
 
 /// One turn moves no more than this many pieces for a peer, so that arrivals get their turn.
 const PIECES_PER_TURN: usize = 8;
@@ -36,6 +37,8 @@ const PIECES_PER_TURN: usize = 8;
 pub(crate) struct Transfers {
     pushes: VecDeque<Acceptance>,
     fetches: VecDeque<Fetch>,
+    /// How many offers to the peer are not finished.
+    pub offered: usize,
     /// How many of the last fetches the sender has not heard of.
     unanswered: usize,
     /// Since when the sender has brought nothing, if that has been noticed.
@@ -45,7 +48,7 @@ pub(crate) struct Transfers {
 struct Fetch {
     send: RequestKey,
     receive: RequestKey,
-    address: u64,
+    source: Source,
     share: Share,
     fetched_any: bool,
 }
@@ -77,7 +80,7 @@ fn direct_piece_bytes(message_bytes: usize) -> usize {
 }
 
 impl State {
-    pub(crate) fn start_fetch(&mut self, from: PeerId, send: RequestKey, receive: RequestKey, address: u64) {
+    pub(crate) fn start_fetch(&mut self, from: PeerId, send: RequestKey, receive: RequestKey, source: Source) {
         if self.requests[receive].accepted_bytes() == 0 {
             self.tell(from, Header::Done { send });
             return self.finish(receive);
@@ -85,9 +88,7 @@ impl State {
         let transfers = &mut self.activate(from).transfers;
         transfers.fetches.push_back(Fetch {
             send,
-            receive,
-            address,
-            share: Share::Nothing,
+            receive, source, share: Share::Nothing,
             fetched_any: false,
         });
         transfers.unanswered += 1;
@@ -147,8 +148,15 @@ impl State {
         Some(())
     }
 
+    /// For an announced send that is delivered or cancelled.
+    pub(crate) fn end_announcement(&mut self, send: RequestKey) {
+        let request = &self.requests[send];
+        self.peers[request.peer.index()].transfers.offered -= usize::from(request.role == Role::Offer);
+    }
+
     fn sent_whole(&mut self, to: PeerId, send: RequestKey) {
         self.peers[to.index()].transfers.pushes.retain(|push| push.send != send);
+        self.end_announcement(send);
         self.finish(send);
     }
 }
@@ -177,13 +185,13 @@ impl Pml {
                 tally: 0,
                 address: 0,
             };
-            if fetch.address != 0 && fabric.direct(id).is_some() {
+            if fetch.source.address != 0 && fabric.direct(id).is_some() {
                 let is_own = fabric.known_peer(fabric.me()) == Some(id);
                 let Some(tally) = (!is_own).then(|| fabric.open_tally()).flatten() else {
                     fetch.share = Share::Alone(0..bytes);
                     continue;
                 };
-                let start = request.buffer.as_contiguous().filter(|_| bytes >= BOTH_DIRECT_BYTES);
+                let start = request.buffer.as_contiguous().filter(|_| bytes >= BOTH_DIRECT_BYTES && fetch.source.is_far && transfers.offered == 0);
                 fetch.share = Share::Claimed { tally, at_once: start.is_some() };
                 let address = start.filter(|_| state.lets_senders_write).map_or(0, |start| start as u64);
                 acceptance = Acceptance { owed: 0..0, tally: tally.to_bits(), address, ..acceptance };
@@ -223,7 +231,7 @@ impl Pml {
             fetch.share = Share::Nothing;
             return true;
         };
-        if get(fabric, id, fetch.address, &request.buffer, piece.clone()) {
+        if get(fabric, id, fetch.source.address, &request.buffer, piece.clone()) {
             fetch.fetched_any = true;
             state.count_arrived(id, receive, piece.len()).expect("a claimed piece is missing until now");
         } else {

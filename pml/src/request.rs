@@ -29,6 +29,8 @@ pub(crate) enum Role {
     Send,
     /// A send that finishes only once it is matched.
     AnsweredSend,
+    /// Such a send whose bytes stay here until then.
+    Offer,
 }
 
 pub struct Request {

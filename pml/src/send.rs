@@ -7,8 +7,8 @@ use weft_pmi::ProcessId;
 use crate::credit::PROMISED_BYTES;
 use crate::peer::{Outgoing, Peer};
 use crate::request::{Request, Role, Stage};
-use crate::wire::{self, Header, Heading};
-use crate::{Envelope, Key, Pml, PmlError, RequestKey};
+use crate::wire::{self, Header, Heading, Source};
+use crate::{Envelope, Key, Pml, PmlError, RequestKey, payload};
 
 /// A longer message goes in frames of about an eighth of it, but no less than this, so that the
 /// receiver copies one while the sender copies the next.
@@ -38,7 +38,7 @@ impl Peer {
     ) -> bool {
         let urgency = if matches!(header, Header::Piece { .. }) { Urgency::Bulk } else { Urgency::Prompt };
         let sent =
-            fabric.send(id, urgency, header.emit(self.sent).words(), bytes, |out| buffer.pack(offset, out));
+            fabric.send(id, urgency, header.emit(self.sent).words(), bytes, |out, stores| payload::load(buffer, offset, out, stores));
         self.sent = self.sent.wrapping_add(sent.into());
         sent
     }
@@ -62,9 +62,7 @@ impl Pml {
             && envelope.context.job == to.job
             && peer.backlog.is_empty()
             && peer.credit.covers(bytes)
-            && fabric.send(id, Urgency::Prompt, &wire::short_head(number, envelope), bytes, |out| {
-                buffer.pack(0, out)
-            });
+            && fabric.send(id, Urgency::Prompt, &wire::short_head(number, envelope), bytes, |out, stores| payload::load(buffer, 0, out, stores));
         sent.then(|| {
             peer.sent = number.wrapping_add(1);
             peer.credit.spend(bytes);
@@ -154,19 +152,15 @@ fn advance_send(fabric: &mut Fabric, peer: &mut Peer, key: RequestKey, request: 
         let (header, first) = if unasked {
             (Header::Begin(heading), bytes.min(piece))
         } else {
-            (
-                Header::Offer {
-                    heading,
-                    address: request.buffer.as_contiguous().map_or(0, |start| start as u64),
-                },
-                0,
-            )
+            let address = request.buffer.as_contiguous().map_or(0, |start| start as u64);
+            (Header::Offer { heading, source: Source { address, is_far: fabric.is_far(id) } }, 0)
         };
         if !peer.transmit((fabric, id), &header, &request.buffer, 0, first) {
             return false;
         }
         if !unasked {
-            (request.role, request.stage) = (Role::AnsweredSend, Stage::Announced);
+            (request.role, request.stage) = (Role::Offer, Stage::Announced);
+            peer.transfers.offered += 1;
             return true;
         }
         peer.credit.spend(bytes);

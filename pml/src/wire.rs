@@ -24,6 +24,15 @@ pub struct Heading {
     pub send: RequestKey,
 }
 
+/// Where an offered message lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Source {
+    /// 0 if it is not contiguous.
+    pub address: u64,
+    /// Whether the sender has found the receiver to be on its host, but to share no cache with it.
+    pub is_far: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Acceptance {
     pub send: RequestKey,
@@ -42,11 +51,9 @@ pub enum Header {
     /// A message sent unasked. What this frame's payload lacks follows in `More` frames.
     Begin(Heading),
     More,
-    /// A message whose bytes stay with the sender, at `address` if that is not 0, until it is matched.
+    /// A message whose bytes stay with the sender until it is matched.
     Offer {
-        heading: Heading,
-        address: u64,
-    },
+        heading: Heading, source: Source },
     Accept(Acceptance),
     Piece {
         receive: RequestKey,
@@ -139,14 +146,14 @@ impl Header {
             Head { words, length: 1 + rest.len() }
         };
         let key = |key: RequestKey| u64::from(key.to_bits());
-        let heading = |&Heading { envelope, bytes, send }: &Heading, address| {
+        let heading = |&Heading { envelope, bytes, send }: &Heading, address, is_far: bool| {
             let [_, within_job, from] = short_head(0, envelope);
-            [envelope.context.job.0, within_job, from, bytes as u64, key(send), address]
+            [envelope.context.job.0, within_job, from, bytes as u64, pair(is_far.into(), send.to_bits()), address]
         };
         match *self {
-            Header::Begin(ref message) => head(2, &heading(message, 0)[..5]),
+            Header::Begin(ref message) => head(2, &heading(message, 0, false)[..5]),
             Header::More => head(3, &[]),
-            Header::Offer { heading: ref message, address } => head(4, &heading(message, address)),
+            Header::Offer { heading: ref message, source } => head(4, &heading(message, source.address, source.is_far)),
             Header::Accept(Acceptance { send, receive, bytes, ref owed, tally, address }) => {
                 let keys = pair(send.to_bits(), receive.to_bits());
                 head(5, &[keys, bytes as u64, owed.start as u64, owed.end as u64, tally, address])
@@ -182,7 +189,7 @@ impl Header {
             }
             (3, []) => Header::More,
             (4, &[job, within_job, from, bytes, send, address]) => {
-                Header::Offer { heading: heading(job, within_job, from, bytes, send), address }
+                Header::Offer { heading: heading(job, within_job, from, bytes, send), source: Source { address, is_far: send >> 32 != 0 } }
             }
             (5, &[keys, bytes, start, end, tally, address]) => Header::Accept(Acceptance {
                 send: key(keys >> 32),
@@ -234,7 +241,7 @@ mod tests {
         let headers = [
             Header::Begin(heading),
             Header::More,
-            Header::Offer { heading, address: 0x7fff_1234_5678 },
+            Header::Offer { heading, source: Source { address: 0x7fff_1234_5678, is_far: true } },
             Header::Accept(Acceptance { send, receive, bytes: 9, owed: 2..7, tally: 4, address: 8 }),
             Header::Piece { receive, offset: 6 << 30 },
             Header::Placed { receive, bytes: 1 },

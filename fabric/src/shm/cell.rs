@@ -1,5 +1,6 @@
 //! The slot that a frame is written into, and the one word that publishes it.
 
+use weft_os::copy::Stores;
 use weft_os::sync::Ordering::{Acquire, Relaxed, Release};
 use weft_os::sync::{AtomicU64, SharedBytes};
 
@@ -105,7 +106,7 @@ impl<const BODY: usize> Cell<BODY> {
         let inside = if outside.is_some() { shape.head_bytes() } else { shape.bytes() };
         // SAFETY: the caller owns the cell.
         let (head, rest) = unsafe { self.body.write(0..inside) }.split_at_mut(shape.head_bytes());
-        Slot { flag: &self.control, control, head: head.as_chunks_mut().0, payload: outside.unwrap_or(rest) }
+        Slot { flag: &self.control, control, head: head.as_chunks_mut().0, payload: outside.unwrap_or(rest), stores: Stores::Cached }
     }
 
     /// The payload is `outside`, or else behind the head.
@@ -128,14 +129,15 @@ pub struct Slot<'a> {
     control: Control,
     pub head: &'a mut [Word],
     pub payload: &'a mut [u8],
+    pub stores: Stores,
 }
 
 impl Slot<'_> {
     /// Fills the slot, with `head` as the last words of its head, and hands it to the reader.
     #[inline(always)]
-    pub fn publish(self, head: &[u64], fill: impl FnOnce(&mut [u8])) {
+    pub fn publish(self, head: &[u64], fill: impl FnOnce(&mut [u8], Stores)) {
         // The payload goes first: the reader polls the head's line, and would take it back meanwhile.
-        fill(self.payload);
+        fill(self.payload, self.stores);
         let first = self.head.len() - head.len();
         for (place, word) in self.head[first..].iter_mut().zip(head) {
             *place = word.to_le_bytes();

@@ -139,7 +139,7 @@ impl Shm {
 
     fn post(&mut self, index: u32, notice: Notice) -> bool {
         let prefix = u64::from(notice.to_bits()) << 32 | u64::from(self.own_index);
-        self.links[index as usize].send_to_inbox(prefix, &[], 0, |_| ())
+        self.links[index as usize].send_to_inbox(prefix, &[], 0, |_, _| ())
     }
 
     pub(super) fn flush_notices(&mut self) {

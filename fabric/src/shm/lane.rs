@@ -57,6 +57,16 @@ impl<'a, const CELLS: usize, const BYTES: usize> Lane<'a, CELLS, BYTES> {
         Lane { shuttles, warm: 0, writer, reader }
     }
 
+    pub fn is_far(&self) -> bool {
+        self.writer.is_far()
+    }
+
+    /// For when frames are coming in a burst.
+    #[inline(always)]
+    pub fn read_ahead(&self, cells: std::ops::Range<u32>) {
+        self.reader.read_ahead(cells);
+    }
+
     pub fn has_room(&mut self, frames: usize, bytes: usize) -> bool {
         self.writer.has_room(frames, bytes)
     }

@@ -5,6 +5,7 @@
 
 mod cell;
 mod direct;
+mod distance;
 mod doorbell;
 mod grants;
 mod lane;
@@ -18,6 +19,8 @@ use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
+
+use weft_os::copy::Stores;
 
 use cell::{Shape, Slot};
 use doorbell::Announcement;
@@ -34,6 +37,8 @@ pub const LIMITS: Limits = Limits { frame_bytes: 32 << 10, eager_bytes: 64 << 10
 
 /// One poll takes no more than this from one queue, so that the others get their turn.
 const FRAMES_PER_POLL: usize = 64;
+
+const READ_AHEAD: u32 = 8;
 
 /// In the inbox, a word before the head names the sender, and holds a [`Notice`] if it is one.
 const INBOX_PREFIX_WORDS: usize = 1;
@@ -132,6 +137,10 @@ impl Shm {
         self.links[link as usize].writable
     }
 
+    pub fn is_far(&self, link: u32) -> bool {
+        self.links[link as usize].lane.as_ref().is_some_and(Lane::is_far)
+    }
+
     /// Whether a run of frames would probably go at once.
     pub fn has_room(&mut self, link: u32, frames: usize, bytes: usize) -> bool {
         match &mut self.links[link as usize] {
@@ -147,7 +156,7 @@ impl Shm {
         urgency: Urgency,
         head: &[u64],
         payload_bytes: usize,
-        fill: impl FnOnce(&mut [u8]),
+        fill: impl FnOnce(&mut [u8], Stores),
     ) -> bool {
         let link = &mut self.links[link as usize];
         let shape = Shape { head_words: head.len(), payload_bytes };
@@ -169,11 +178,15 @@ impl Shm {
         let mut busy = false;
         for &index in &self.polled {
             let link = &mut self.links[index as usize];
-            for _ in 0..FRAMES_PER_POLL {
+            for nth in 0..FRAMES_PER_POLL as u32 {
                 let Some(flow) = link.deliver_from_lane(index, sink) else { break };
                 busy = true;
                 if flow == Flow::Pause {
                     break;
+                }
+                // Only in a burst: otherwise this would take lines away just before they are written.
+                if let (2.., Some(lane)) = (nth, &link.lane) {
+                    lane.read_ahead(if nth == 2 { 1..READ_AHEAD + 1 } else { READ_AHEAD..READ_AHEAD + 1 });
                 }
             }
         }
@@ -239,7 +252,7 @@ impl Shm {
 
 impl Link {
     #[inline(always)]
-    fn finish(&mut self, slot: Slot<'_>, head: &[u64], fill: impl FnOnce(&mut [u8])) {
+    fn finish(&mut self, slot: Slot<'_>, head: &[u64], fill: impl FnOnce(&mut [u8], Stores)) {
         slot.publish(head, fill);
         self.sent = self.sent.wrapping_add(1);
         self.region.doorbell.ring();
@@ -251,7 +264,7 @@ impl Link {
         prefix: u64,
         head: &[u64],
         payload_bytes: usize,
-        fill: impl FnOnce(&mut [u8]),
+        fill: impl FnOnce(&mut [u8], Stores),
     ) -> bool {
         let shape = Shape { head_words: INBOX_PREFIX_WORDS + head.len(), payload_bytes };
         let Some(slot) = self.region.inbox.claim(self.sent, shape) else { return false };

@@ -26,7 +26,7 @@ fn shape(payload_bytes: usize) -> Shape {
 }
 
 fn publish(slot: Slot<'_>, value: u8) {
-    slot.publish(&[value.into()], |payload| payload.fill(value));
+    slot.publish(&[value.into()], |payload, _| payload.fill(value));
 }
 
 fn retry<T>(mut attempt: impl FnMut() -> Option<T>) -> T {

@@ -3,16 +3,21 @@
 //! Heads and small payloads go in cells; other payloads go in a ring of bytes beside them, so old
 //! payload can never be mistaken for a control word. All zeroes is an empty queue.
 
+use weft_os::copy::{self, Stores};
 use weft_os::sync::Ordering::{Acquire, Relaxed, Release};
-use weft_os::sync::{AtomicU64, Padded, SharedBytes, prefetch_for_write};
+use weft_os::sync::{AtomicU64, Padded, SharedBytes, prefetch_for_read, prefetch_for_write};
 
 use super::cell::{Cell, Control, Shape, Slot};
+use super::distance::Distance;
 use crate::Frame;
 
 const LINE_BYTES: u32 = 64;
 
 /// The reader reports progress in steps of this share of the ring, to spare the line that it writes.
 const REPORTS_PER_LAP: usize = 8;
+
+/// A writer asks for the cell this far ahead, so that a burst never waits for a line.
+const CELLS_AHEAD: u32 = 10;
 
 type RingCell = Cell<120>;
 
@@ -131,19 +136,25 @@ pub struct Writer<'a, const CELLS: usize, const BYTES: usize> {
     ring: &'a Ring<CELLS, BYTES>,
     at: Position,
     freed: Position,
+    distance: Distance,
 }
 
 impl<'a, const CELLS: usize, const BYTES: usize> Writer<'a, CELLS, BYTES> {
     /// # Safety
     /// The ring must be empty, and have no other writer.
     pub unsafe fn new(ring: &'a Ring<CELLS, BYTES>) -> Self {
-        Writer { ring, at: Position::default(), freed: Position::default() }
+        Writer { ring, at: Position::default(), freed: Position::default(), distance: Distance::default() }
+    }
+
+    pub fn is_far(&self) -> bool {
+        self.distance.is_far()
     }
 
     #[inline(always)]
     fn reaches(&mut self, end: Position) -> bool {
         end.is_within(CELLS, BYTES, self.freed) || {
-            self.freed = self.ring.freed();
+            let freed = &self.ring.freed;
+            self.freed = Position::from_bits(self.distance.sample(self.freed.to_bits(), || freed.load(Acquire)));
             end.is_within(CELLS, BYTES, self.freed)
         }
     }
@@ -163,9 +174,13 @@ impl<'a, const CELLS: usize, const BYTES: usize> Writer<'a, CELLS, BYTES> {
             return None;
         }
         let at = std::mem::replace(&mut self.at, end);
-        prefetch_for_write(self.ring.cell(Position { cells: end.cells.wrapping_add(3), ..end }).address());
+        prefetch_for_write(self.ring.cell(Position { cells: end.cells.wrapping_add(CELLS_AHEAD), ..end }).address());
         // SAFETY: the place is free, and we are the only writer.
-        Some(unsafe { self.ring.slot(at, number, shape, start) })
+        let mut slot = unsafe { self.ring.slot(at, number, shape, start) };
+        if shape.payload_bytes >= copy::LEAST_BYTES && self.is_far() {
+            slot.stores = Stores::Streaming;
+        }
+        Some(slot)
     }
 }
 
@@ -188,6 +203,14 @@ impl<'a, const CELLS: usize, const BYTES: usize> Reader<'a, CELLS, BYTES> {
     pub fn peek(&self) -> Option<Control> {
         Some(self.ring.cell(self.at).control())
             .filter(|control| control.has_stamp(self.at.cells.wrapping_add(1)))
+    }
+
+    /// Asks for cells that lie this far ahead.
+    #[inline(always)]
+    pub fn read_ahead(&self, cells: std::ops::Range<u32>) {
+        for ahead in cells {
+            prefetch_for_read(self.ring.cell(Position { cells: self.at.cells.wrapping_add(ahead), ..self.at }).address());
+        }
     }
 
     /// The number and first word of the next frame, if that is published.

@@ -1,0 +1,83 @@
+//! Copies into and out of memory that another core uses, where `memcpy` is not the fastest way.
+
+/// How a writer should store bytes that another core will read next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stores {
+    /// Into its own cache, from which a core close by fetches them quickly.
+    Cached,
+    /// Past the caches. A distant core reads memory about twice as fast as it reads this core's cache.
+    Streaming,
+}
+
+/// Below this, `memcpy` is as good.
+pub const LEAST_BYTES: usize = 2048;
+
+/// `into` and `from` must be equally long. The bytes are visible to a later release store's reader.
+#[inline(always)]
+pub fn copy(into: &mut [u8], from: &[u8], stores: Stores) {
+    #[cfg(target_arch = "x86_64")]
+    if from.len() >= LEAST_BYTES && std::arch::is_x86_feature_detected!("avx") {
+        // SAFETY: the processor has AVX.
+        return unsafe { x86::copy(into, from, stores) };
+    }
+    let _ = stores;
+    into.copy_from_slice(from);
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::asm;
+    use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_loadu_si256, _mm256_store_si256, _mm256_stream_si256};
+
+    use super::Stores;
+
+    #[repr(align(64))]
+    struct Line([__m256i; 2]);
+
+    #[target_feature(enable = "avx")]
+    pub fn copy(into: &mut [u8], from: &[u8], stores: Stores) {
+        assert_eq!(into.len(), from.len());
+        // SAFETY: any bytes are a valid line.
+        let (first, lines, last) = unsafe { into.align_to_mut::<Line>() };
+        let (before, rest) = from.split_at(first.len());
+        let (middle, after) = rest.split_at(size_of_val(lines));
+        first.copy_from_slice(before);
+        for (Line([low, high]), source) in lines.iter_mut().zip(middle.as_chunks::<64>().0) {
+            let source = source.as_ptr().cast::<__m256i>();
+            // SAFETY: both halves lie within `source`, and the line is aligned.
+            unsafe {
+                let halves = [(low, _mm256_loadu_si256(source)), (high, _mm256_loadu_si256(source.add(1)))];
+                for (place, half) in halves {
+                    match stores {
+                        Stores::Cached => _mm256_store_si256(place, half),
+                        Stores::Streaming => _mm256_stream_si256(place, half),
+                    }
+                }
+                // Keeps the compiler from turning the loop back into `memcpy`.
+                asm!("", options(nostack, preserves_flags));
+            }
+        }
+        last.copy_from_slice(after);
+        if stores == Stores::Streaming {
+            _mm_sfence();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_alignment_and_length_is_copied_exactly() {
+        let source: Vec<u8> = (0..5000u32).map(|at| (at % 251) as u8 + 1).collect();
+        for stores in [Stores::Cached, Stores::Streaming] {
+            for (offset, bytes) in (0..70).flat_map(|offset| [0, 2047, 2048, 2111, 4097].map(|bytes| (offset, bytes))) {
+                let (mut target, mut expected, from) = (vec![0; 5000], vec![0; 5000], &source[3..3 + bytes]);
+                copy(&mut target[offset..offset + bytes], from, stores);
+                expected[offset..offset + bytes].copy_from_slice(from);
+                assert!(target == expected);
+            }
+        }
+    }
+}
