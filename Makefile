@@ -1,8 +1,7 @@
 PREFIX ?= /usr/local
 DESTDIR ?=
-# dist is the fastest to run. release, which has no link-time optimisation, is quicker to build, and so the
-# tests use it; dev has debug assertions.
-PROFILE ?= $(if $(filter stage test%,$(MAKECMDGOALS)),release,dist)
+# release, or dev for a quicker build with debug assertions.
+PROFILE ?= release
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 

@@ -17,7 +17,14 @@ pub trait Predefined {
     /// Numbers and names, by the index of their ids.
     const PREDEFINED: &[(usize, &str)];
 
-    fn predefined_bits(number: usize) -> u32;
+    /// Ids, by their numbers from the first on.
+    const FIRST_NUMBER: usize;
+    const BITS: &[u32];
+
+    #[inline(always)]
+    fn predefined_bits(number: usize) -> u32 {
+        Self::BITS.get(number.wrapping_sub(Self::FIRST_NUMBER)).copied().unwrap_or(INVALID_BITS)
+    }
 }
 
 pub trait Id: Copy {

@@ -79,14 +79,14 @@ impl Buffer {
     }
 
     /// Fills `out` with the bytes from `offset` on.
-    #[inline]
+    #[inline(always)]
     pub fn pack(&self, offset: usize, out: &mut [u8]) {
         // SAFETY: `out` is writable and, being borrowed exclusively, apart from the buffer.
         unsafe { self.transfer::<PACK>(offset, out.as_mut_ptr(), out.len()) }
     }
 
     /// Stores `data` as the bytes from `offset` on. Gaps are never written.
-    #[inline]
+    #[inline(always)]
     pub fn unpack(&self, offset: usize, data: &[u8]) {
         // SAFETY: unpacking only reads `data`, which nothing may write while it is borrowed.
         unsafe { self.transfer::<UNPACK>(offset, data.as_ptr().cast_mut(), data.len()) }
@@ -130,17 +130,34 @@ impl Buffer {
 
     /// # Safety
     /// `packed` must be valid for `bytes` bytes in the given direction, and apart from the buffer.
-    #[inline]
+    #[inline(always)]
     unsafe fn transfer<const PACKING: bool>(&self, offset: usize, packed: *mut u8, bytes: usize) {
         self.check(offset, bytes);
         // SAFETY: the range lies within the buffer, which its maker vouches for.
         unsafe {
             match &self.plan {
-                _ if bytes == 0 => {}
-                None if PACKING => ptr::copy_nonoverlapping(self.base.add(offset), packed, bytes),
-                None => ptr::copy_nonoverlapping(packed, self.base.add(offset), bytes),
+                None if PACKING => copy_dense(self.base.wrapping_add(offset), packed, bytes),
+                None => copy_dense(packed, self.base.wrapping_add(offset), bytes),
+                Some(_) if bytes == 0 => {}
                 Some(plan) => plan.transfer::<PACKING>(self.base, offset, packed, bytes),
             }
+        }
+    }
+}
+
+/// Spares the commonest small messages a call to `memcpy`.
+///
+/// # Safety
+/// As for [`ptr::copy_nonoverlapping`].
+#[inline(always)]
+unsafe fn copy_dense(from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: each copy lies within the range.
+    unsafe {
+        if (8..=16).contains(&bytes) {
+            ptr::copy_nonoverlapping(from, to, 8);
+            ptr::copy_nonoverlapping(from.add(bytes - 8), to.add(bytes - 8), 8);
+        } else if bytes != 0 {
+            ptr::copy_nonoverlapping(from, to, bytes);
         }
     }
 }

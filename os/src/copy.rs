@@ -27,7 +27,9 @@ pub fn copy(into: &mut [u8], from: &[u8], stores: Stores) {
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::asm;
-    use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_loadu_si256, _mm256_store_si256, _mm256_stream_si256};
+    use std::arch::x86_64::{
+        __m256i, _mm_sfence, _mm256_loadu_si256, _mm256_store_si256, _mm256_stream_si256,
+    };
 
     use super::Stores;
 
@@ -72,7 +74,9 @@ mod tests {
     fn every_alignment_and_length_is_copied_exactly() {
         let source: Vec<u8> = (0..5000u32).map(|at| (at % 251) as u8 + 1).collect();
         for stores in [Stores::Cached, Stores::Streaming] {
-            for (offset, bytes) in (0..70).flat_map(|offset| [0, 2047, 2048, 2111, 4097].map(|bytes| (offset, bytes))) {
+            for (offset, bytes) in
+                (0..70).flat_map(|offset| [0, 2047, 2048, 2111, 4097].map(|bytes| (offset, bytes)))
+            {
                 let (mut target, mut expected, from) = (vec![0; 5000], vec![0; 5000], &source[3..3 + bytes]);
                 copy(&mut target[offset..offset + bytes], from, stores);
                 expected[offset..offset + bytes].copy_from_slice(from);

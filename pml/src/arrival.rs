@@ -1,6 +1,6 @@
 //! Frames as they arrive: put back in order, checked, and acted on.
 
-use weft_fabric::{Flow, Frame, PeerId, Sink};
+use weft_fabric::{Flow, Frame, PeerId, Sink, Word};
 
 use crate::credit::WINDOW_BYTES;
 use crate::receive::{Body, Message};
@@ -29,7 +29,7 @@ impl Sink for State {
         let peer = self.peer(from);
         match wire::parse_short(frame.head, peer.handled, home) {
             Some(envelope) if peer.early.is_empty() => self.short(from, envelope, frame.payload),
-            _ => self.any_frame(from, frame),
+            _ => self.any_frame(from, frame.head, frame.payload),
         }
     }
 }
@@ -64,7 +64,8 @@ impl State {
     }
 
     #[inline(never)]
-    fn any_frame(&mut self, from: PeerId, frame: Frame<'_>) -> Flow {
+    fn any_frame(&mut self, from: PeerId, head: &[Word], payload: &[u8]) -> Flow {
+        let frame = Frame { head, payload };
         let peer = &mut self.peers[from.index()];
         if let Some(number) = wire::number_of(frame.head).filter(|&number| number != peer.handled) {
             peer.early.insert(number, (frame.head.to_vec(), frame.payload.to_vec()));

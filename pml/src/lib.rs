@@ -117,7 +117,8 @@ impl Pml {
     /// Moves what can be moved, and returns whether there was anything.
     #[inline(always)]
     pub fn progress(&mut self) -> bool {
-        let arrived = self.fabric.as_mut().is_some_and(|fabric| fabric.poll(&mut self.state));
+        let Some(fabric) = &mut self.fabric else { return false };
+        let arrived = fabric.poll(&mut self.state);
         (!self.state.active.is_empty() && self.serve_peers(true)) | arrived
     }
 

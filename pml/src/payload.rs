@@ -1,6 +1,5 @@
 //! Moving a frame's payload between a user's buffer and the transport's memory.
 
-
 use std::slice;
 
 use weft_datatype::Buffer;

@@ -109,8 +109,10 @@ impl Pml {
     /// Starts a receive. `cookie` comes back in its completion.
     #[inline(always)]
     pub fn receive(&mut self, wanted: Envelope, buffer: Buffer, cookie: u32) -> Result<RequestKey, PmlError> {
-        let key =
-            self.state.requests.insert(Request::new(Role::Receive, Stage::Posted, wanted, buffer, cookie))?;
+        let key = self
+            .state
+            .requests
+            .insert_with(|| Request::new(Role::Receive, Stage::Posted, wanted, buffer, cookie))?;
         if self.state.unexpected.is_empty() || !self.receive_waiting(wanted, key) {
             self.state.posted.post(wanted, key);
         }

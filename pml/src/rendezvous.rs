@@ -80,7 +80,13 @@ fn direct_piece_bytes(message_bytes: usize) -> usize {
 }
 
 impl State {
-    pub(crate) fn start_fetch(&mut self, from: PeerId, send: RequestKey, receive: RequestKey, source: Source) {
+    pub(crate) fn start_fetch(
+        &mut self,
+        from: PeerId,
+        send: RequestKey,
+        receive: RequestKey,
+        source: Source,
+    ) {
         if self.requests[receive].accepted_bytes() == 0 {
             self.tell(from, Header::Done { send });
             return self.finish(receive);
@@ -88,7 +94,9 @@ impl State {
         let transfers = &mut self.activate(from).transfers;
         transfers.fetches.push_back(Fetch {
             send,
-            receive, source, share: Share::Nothing,
+            receive,
+            source,
+            share: Share::Nothing,
             fetched_any: false,
         });
         transfers.unanswered += 1;
@@ -191,7 +199,10 @@ impl Pml {
                     fetch.share = Share::Alone(0..bytes);
                     continue;
                 };
-                let start = request.buffer.as_contiguous().filter(|_| bytes >= BOTH_DIRECT_BYTES && fetch.source.is_far && transfers.offered == 0);
+                let start = request
+                    .buffer
+                    .as_contiguous()
+                    .filter(|_| bytes >= BOTH_DIRECT_BYTES && fetch.source.is_far && transfers.offered == 0);
                 fetch.share = Share::Claimed { tally, at_once: start.is_some() };
                 let address = start.filter(|_| state.lets_senders_write).map_or(0, |start| start as u64);
                 acceptance = Acceptance { owed: 0..0, tally: tally.to_bits(), address, ..acceptance };

@@ -127,7 +127,7 @@ impl State {
 
     #[cold]
     fn discard(&mut self, key: RequestKey) {
-        self.requests.remove(key);
+        self.requests.discard(key);
     }
 }
 
@@ -148,7 +148,7 @@ impl Pml {
     #[inline(always)]
     pub fn take(&mut self, key: RequestKey) -> Option<Completion> {
         let completion = self.peek(key)?;
-        self.state.requests.remove(key);
+        self.state.requests.discard(key);
         Some(completion)
     }
 

@@ -37,8 +37,9 @@ impl Peer {
         bytes: usize,
     ) -> bool {
         let urgency = if matches!(header, Header::Piece { .. }) { Urgency::Bulk } else { Urgency::Prompt };
-        let sent =
-            fabric.send(id, urgency, header.emit(self.sent).words(), bytes, |out, stores| payload::load(buffer, offset, out, stores));
+        let sent = fabric.send(id, urgency, header.emit(self.sent).words(), bytes, |out, stores| {
+            payload::load(buffer, offset, out, stores)
+        });
         self.sent = self.sent.wrapping_add(sent.into());
         sent
     }
@@ -62,7 +63,14 @@ impl Pml {
             && envelope.context.job == to.job
             && peer.backlog.is_empty()
             && peer.credit.covers(bytes)
-            && fabric.send(id, Urgency::Prompt, &wire::short_head(number, envelope), bytes, |out, stores| payload::load(buffer, 0, out, stores));
+            && fabric.send(
+                id,
+                Urgency::Prompt,
+                &wire::short_head(number, envelope),
+                bytes,
+                #[inline(always)]
+                |out, stores| payload::load(buffer, 0, out, stores),
+            );
         sent.then(|| {
             peer.sent = number.wrapping_add(1);
             peer.credit.spend(bytes);
@@ -85,8 +93,8 @@ impl Pml {
         if mode == Mode::Standard
             && let Some((peer, number)) = self.send_short(to, envelope, &buffer)
         {
-            let request = Request::new(Role::Send, Stage::Finished, envelope, Buffer::EMPTY, cookie);
-            return Ok(self.state.requests.insert(Request { peer, number, ..request })?);
+            let request = || Request::new(Role::Send, Stage::Finished, envelope, Buffer::EMPTY, cookie);
+            return Ok(self.state.requests.insert_with(|| Request { peer, number, ..request() })?);
         }
         let role = if mode == Mode::Standard { Role::Send } else { Role::AnsweredSend };
         self.queue_send(to, Request::new(role, Stage::Queued, envelope, buffer, cookie))

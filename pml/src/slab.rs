@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 
 const INDEX_BITS: u32 = 23;
 const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
@@ -83,11 +84,28 @@ impl<Kind> fmt::Debug for Key<Kind> {
 #[error("{INDEX_MASK} objects of this kind exist already; free those that are no longer needed")]
 pub struct SlabFull;
 
+const RESERVED: u32 = u32::MAX;
+
 struct Slot<Kind, T> {
+    /// The key of its value. While there is none, the next one's key with the index's low bit
+    /// flipped, which no key that leads here can equal. So one comparison checks a key.
     key: Key<Kind>,
-    /// The next vacant index while this one is vacant; 0 ends the list.
+    /// The next vacant index while this one is vacant, with 0 at the end; or [`RESERVED`].
     next_vacant: u32,
-    value: Option<T>,
+    value: MaybeUninit<T>,
+}
+
+impl<Kind, T> Slot<Kind, T> {
+    fn vacant(index: u32, next_vacant: u32) -> Self {
+        Slot { key: Key::predefined(index ^ 1), next_vacant, value: MaybeUninit::uninit() }
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, value: T) -> Key<Kind> {
+        self.value.write(value);
+        self.key.0 ^= 1;
+        self.key
+    }
 }
 
 pub struct Slab<Kind, T> {
@@ -104,15 +122,17 @@ impl<Kind, T> Default for Slab<Kind, T> {
 impl<Kind, T> Slab<Kind, T> {
     /// A table whose first `predefined` keys are filled only by [`Slab::define`].
     pub fn reserving(predefined: u32) -> Self {
-        let reserved = |index| Slot { key: Key::predefined(index), next_vacant: u32::MAX, value: None };
-        Slab { slots: (0..=predefined).map(reserved).collect(), first_vacant: 0 }
+        Slab { slots: (0..=predefined).map(|index| Slot::vacant(index, RESERVED)).collect(), first_vacant: 0 }
     }
 
     /// Fills a reserved key, also after it has been removed.
     pub fn define(&mut self, key: Key<Kind>, value: T) {
-        let slot = &mut self.slots[key.index()];
-        assert!(slot.next_vacant == u32::MAX, "only reserved keys can be defined");
-        slot.value = Some(value);
+        assert!(
+            self.slots[key.index()].next_vacant == RESERVED && key.0 <= INDEX_MASK,
+            "the key must be reserved"
+        );
+        self.discard(key);
+        self.slots[key.index()].fill(value);
     }
 
     /// Makes sure that the next insertion succeeds.
@@ -123,12 +143,16 @@ impl<Kind, T> Slab<Kind, T> {
 
     #[inline(always)]
     pub fn insert(&mut self, value: T) -> Result<Key<Kind>, SlabFull> {
+        self.insert_with(|| value)
+    }
+
+    /// Makes the value only once there is room, so that it can be built in place.
+    #[inline(always)]
+    pub fn insert_with(&mut self, make: impl FnOnce() -> T) -> Result<Key<Kind>, SlabFull> {
         self.reserve()?;
         let slot = &mut self.slots[self.first_vacant as usize];
         self.first_vacant = slot.next_vacant;
-        // The slot is vacant: there is nothing to drop.
-        std::mem::forget(slot.value.replace(value));
-        Ok(slot.key)
+        Ok(slot.fill(make()))
     }
 
     #[cold]
@@ -137,34 +161,61 @@ impl<Kind, T> Slab<Kind, T> {
         if index > INDEX_MASK {
             return Err(SlabFull);
         }
-        self.slots.push(Slot { key: Key::predefined(index), next_vacant: 0, value: None });
+        self.slots.push(Slot::vacant(index, 0));
         self.first_vacant = index;
         Ok(())
     }
 
     #[inline(always)]
     pub fn get(&self, key: Key<Kind>) -> Option<&T> {
-        self.slots.get(key.index()).filter(|slot| slot.key == key)?.value.as_ref()
+        let slot = self.slots.get(key.index()).filter(|slot| slot.key == key)?;
+        // SAFETY: a slot has a key that leads to it only while it has a value.
+        Some(unsafe { slot.value.assume_init_ref() })
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self, key: Key<Kind>) -> Option<&mut T> {
-        self.slots.get_mut(key.index()).filter(|slot| slot.key == key)?.value.as_mut()
+        let slot = self.slots.get_mut(key.index()).filter(|slot| slot.key == key)?;
+        // SAFETY: as for `get`.
+        Some(unsafe { slot.value.assume_init_mut() })
+    }
+
+    /// The caller must move or drop the value, which is initialised.
+    #[inline(always)]
+    fn vacate(&mut self, key: Key<Kind>) -> Option<&mut MaybeUninit<T>> {
+        let slot = self.slots.get_mut(key.index()).filter(|slot| slot.key == key)?;
+        if slot.next_vacant != RESERVED {
+            slot.key = key.successor();
+            slot.next_vacant = std::mem::replace(&mut self.first_vacant, key.index() as u32);
+        }
+        slot.key.0 ^= 1;
+        Some(&mut slot.value)
     }
 
     #[inline(always)]
     pub fn remove(&mut self, key: Key<Kind>) -> Option<T> {
-        let slot = self.slots.get_mut(key.index()).filter(|slot| slot.key == key)?;
-        let value = slot.value.take()?;
-        if slot.next_vacant != u32::MAX {
-            slot.key = key.successor();
-            slot.next_vacant = std::mem::replace(&mut self.first_vacant, key.index() as u32);
+        // SAFETY: the slot had a value, and now counts as vacant.
+        self.vacate(key).map(|value| unsafe { value.assume_init_read() })
+    }
+
+    /// As [`Slab::remove`], without moving the value.
+    #[inline(always)]
+    pub fn discard(&mut self, key: Key<Kind>) {
+        if let Some(value) = self.vacate(key) {
+            // SAFETY: as for `remove`.
+            unsafe { value.assume_init_drop() }
         }
-        Some(value)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Key<Kind>, &T)> {
-        self.slots.iter().filter_map(|slot| Some((slot.key, slot.value.as_ref()?)))
+        let live = self.slots.iter().enumerate().filter(|(index, slot)| slot.key.index() == *index);
+        live.map(|(_, slot)| (slot.key, &self[slot.key]))
+    }
+}
+
+impl<Kind, T> Drop for Slab<Kind, T> {
+    fn drop(&mut self) {
+        (0..self.slots.len()).for_each(|index| self.discard(self.slots[index].key));
     }
 }
 
@@ -174,14 +225,14 @@ impl<Kind, T> std::ops::Index<Key<Kind>> for Slab<Kind, T> {
 
     #[inline(always)]
     fn index(&self, key: Key<Kind>) -> &T {
-        self.slots[key.index()].value.as_ref().expect("the key is live")
+        self.get(key).expect("the key is live")
     }
 }
 
 impl<Kind, T> std::ops::IndexMut<Key<Kind>> for Slab<Kind, T> {
     #[inline(always)]
     fn index_mut(&mut self, key: Key<Kind>) -> &mut T {
-        self.slots[key.index()].value.as_mut().expect("the key is live")
+        self.get_mut(key).expect("the key is live")
     }
 }
 

@@ -53,7 +53,9 @@ pub enum Header {
     More,
     /// A message whose bytes stay with the sender until it is matched.
     Offer {
-        heading: Heading, source: Source },
+        heading: Heading,
+        source: Source,
+    },
     Accept(Acceptance),
     Piece {
         receive: RequestKey,
@@ -148,12 +150,21 @@ impl Header {
         let key = |key: RequestKey| u64::from(key.to_bits());
         let heading = |&Heading { envelope, bytes, send }: &Heading, address, is_far: bool| {
             let [_, within_job, from] = short_head(0, envelope);
-            [envelope.context.job.0, within_job, from, bytes as u64, pair(is_far.into(), send.to_bits()), address]
+            [
+                envelope.context.job.0,
+                within_job,
+                from,
+                bytes as u64,
+                pair(is_far.into(), send.to_bits()),
+                address,
+            ]
         };
         match *self {
             Header::Begin(ref message) => head(2, &heading(message, 0, false)[..5]),
             Header::More => head(3, &[]),
-            Header::Offer { heading: ref message, source } => head(4, &heading(message, source.address, source.is_far)),
+            Header::Offer { heading: ref message, source } => {
+                head(4, &heading(message, source.address, source.is_far))
+            }
             Header::Accept(Acceptance { send, receive, bytes, ref owed, tally, address }) => {
                 let keys = pair(send.to_bits(), receive.to_bits());
                 head(5, &[keys, bytes as u64, owed.start as u64, owed.end as u64, tally, address])
@@ -188,9 +199,10 @@ impl Header {
                 Header::Begin(heading(job, within_job, from, bytes, send))
             }
             (3, []) => Header::More,
-            (4, &[job, within_job, from, bytes, send, address]) => {
-                Header::Offer { heading: heading(job, within_job, from, bytes, send), source: Source { address, is_far: send >> 32 != 0 } }
-            }
+            (4, &[job, within_job, from, bytes, send, address]) => Header::Offer {
+                heading: heading(job, within_job, from, bytes, send),
+                source: Source { address, is_far: send >> 32 != 0 },
+            },
             (5, &[keys, bytes, start, end, tally, address]) => Header::Accept(Acceptance {
                 send: key(keys >> 32),
                 receive: key(keys),

@@ -70,17 +70,27 @@ fn values(table: &Table, abi: Abi) -> String {
     )
 }
 
+fn handle_number(text: &str) -> usize {
+    let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
+    usize::from_str_radix(digits, radix).unwrap_or_else(|_| panic!("the handle {text} is not a number"))
+}
+
 fn predefined(section: &Section) -> String {
     let id = HANDLES.iter().find(|handle| handle.0 == section.role).map_or("Keyval", |handle| handle.2);
     let rows = || section.rows.iter();
     let known: String = rows().map(|row| format!("({}, \"MPI_{}\"),\n", row.standard(), row.name)).collect();
-    let arms = rows().enumerate().map(|(index, row)| format!("{} => {index},\n", row.standard()));
+    let numbers: Vec<usize> = rows().map(|row| handle_number(row.standard())).collect();
+    let first = numbers.iter().copied().min().unwrap_or(0);
+    let span = first..=numbers.iter().copied().max().unwrap_or(0);
+    let index_of = |number| numbers.iter().position(|&known| known == number);
+    let bits =
+        span.map(|number| index_of(number).map_or("INVALID_BITS, ".to_owned(), |index| format!("{index}, ")));
     format!(
         "impl Predefined for weft_engine::{id}Id {{\n\
          const PREDEFINED: &[(usize, &str)] = &[\n{known}];\n\
-         #[inline(always)]\n\
-         fn predefined_bits(number: usize) -> u32 {{ match number {{\n{}_ => INVALID_BITS }} }}\n}}\n",
-        arms.collect::<String>(),
+         const FIRST_NUMBER: usize = {first};\n\
+         const BITS: &[u32] = &[{}];\n}}\n",
+        bits.collect::<String>(),
     )
 }
 

@@ -143,8 +143,9 @@ impl Engine {
 
     #[inline]
     pub fn release_comm(&mut self, id: CommId) {
-        self.comms.0[id].holders -= 1;
-        if self.comms.0[id].holders == 0 {
+        let holders = &mut self.comms.0[id].holders;
+        *holders -= 1;
+        if *holders == 0 {
             self.remove_comm(id);
         }
     }

@@ -106,7 +106,13 @@ impl<const BODY: usize> Cell<BODY> {
         let inside = if outside.is_some() { shape.head_bytes() } else { shape.bytes() };
         // SAFETY: the caller owns the cell.
         let (head, rest) = unsafe { self.body.write(0..inside) }.split_at_mut(shape.head_bytes());
-        Slot { flag: &self.control, control, head: head.as_chunks_mut().0, payload: outside.unwrap_or(rest), stores: Stores::Cached }
+        Slot {
+            flag: &self.control,
+            control,
+            head: head.as_chunks_mut().0,
+            payload: outside.unwrap_or(rest),
+            stores: Stores::Cached,
+        }
     }
 
     /// The payload is `outside`, or else behind the head.

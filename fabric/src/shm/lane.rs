@@ -8,6 +8,9 @@ use super::ring::{Reader, Ring, Taken, Writer};
 
 type ShuttleCell = Cell<56>;
 
+/// Shorter payloads share their head's cell.
+const WORTH_PREPARING: usize = 97;
+
 /// One process's share of a lane: the ring that it reads, and the shuttle that it writes first.
 #[cfg_attr(loom, derive(Default))]
 #[repr(C)]
@@ -65,6 +68,13 @@ impl<'a, const CELLS: usize, const BYTES: usize> Lane<'a, CELLS, BYTES> {
     #[inline(always)]
     pub fn read_ahead(&self, cells: std::ops::Range<u32>) {
         self.reader.read_ahead(cells);
+    }
+
+    #[inline(always)]
+    pub fn sent(&self, shape: Shape) {
+        if (WORTH_PREPARING..weft_os::copy::LEAST_BYTES).contains(&shape.payload_bytes) {
+            self.writer.prepare_for(shape.payload_bytes);
+        }
     }
 
     pub fn has_room(&mut self, frames: usize, bytes: usize) -> bool {

@@ -162,7 +162,9 @@ impl Shm {
         let shape = Shape { head_words: head.len(), payload_bytes };
         if let (true, Some(lane)) = (link.writable, &mut link.lane) {
             if let Some(slot) = lane.claim(link.sent, shape) {
-                link.finish(slot, head, fill);
+                slot.publish(head, fill);
+                lane.sent(shape);
+                link.count_sent();
                 return true;
             }
             if urgency == Urgency::Bulk {
@@ -252,13 +254,23 @@ impl Shm {
 
 impl Link {
     #[inline(always)]
-    fn finish(&mut self, slot: Slot<'_>, head: &[u64], fill: impl FnOnce(&mut [u8], Stores)) {
-        slot.publish(head, fill);
+    fn count_sent(&mut self) {
         self.sent = self.sent.wrapping_add(1);
         self.region.doorbell.ring();
     }
 
     #[inline(never)]
+    fn claim_inbox(&self, prefix: u64, head_words: usize, payload_bytes: usize) -> Option<Slot<'static>> {
+        let slot = self
+            .region
+            .inbox
+            .claim(self.sent, Shape { head_words: INBOX_PREFIX_WORDS + head_words, payload_bytes })?;
+        slot.head[0] = prefix.to_le_bytes();
+        Some(slot)
+    }
+
+    /// Inlined, or else the caller's head and closure would have to be in memory on the way to a lane too.
+    #[inline(always)]
     fn send_to_inbox(
         &mut self,
         prefix: u64,
@@ -266,10 +278,9 @@ impl Link {
         payload_bytes: usize,
         fill: impl FnOnce(&mut [u8], Stores),
     ) -> bool {
-        let shape = Shape { head_words: INBOX_PREFIX_WORDS + head.len(), payload_bytes };
-        let Some(slot) = self.region.inbox.claim(self.sent, shape) else { return false };
-        slot.head[0] = prefix.to_le_bytes();
-        self.finish(slot, head, fill);
+        let Some(slot) = self.claim_inbox(prefix, head.len(), payload_bytes) else { return false };
+        slot.publish(head, fill);
+        self.count_sent();
         true
     }
 

@@ -154,7 +154,8 @@ impl<'a, const CELLS: usize, const BYTES: usize> Writer<'a, CELLS, BYTES> {
     fn reaches(&mut self, end: Position) -> bool {
         end.is_within(CELLS, BYTES, self.freed) || {
             let freed = &self.ring.freed;
-            self.freed = Position::from_bits(self.distance.sample(self.freed.to_bits(), || freed.load(Acquire)));
+            self.freed =
+                Position::from_bits(self.distance.sample(self.freed.to_bits(), || freed.load(Acquire)));
             end.is_within(CELLS, BYTES, self.freed)
         }
     }
@@ -167,6 +168,14 @@ impl<'a, const CELLS: usize, const BYTES: usize> Writer<'a, CELLS, BYTES> {
         })
     }
 
+    /// Asks for the lines that another payload of this size would take, while the peer is busy with the last.
+    #[inline(never)]
+    pub fn prepare_for(&self, bytes: usize) {
+        for offset in (0..bytes).step_by(LINE_BYTES as usize) {
+            prefetch_for_write(self.ring.payloads.address((self.at.bytes as usize + offset) % BYTES));
+        }
+    }
+
     #[inline(always)]
     pub fn claim(&mut self, number: u16, shape: Shape) -> Option<Slot<'a>> {
         let (end, start) = Ring::<CELLS, BYTES>::place(self.at, shape);
@@ -174,7 +183,9 @@ impl<'a, const CELLS: usize, const BYTES: usize> Writer<'a, CELLS, BYTES> {
             return None;
         }
         let at = std::mem::replace(&mut self.at, end);
-        prefetch_for_write(self.ring.cell(Position { cells: end.cells.wrapping_add(CELLS_AHEAD), ..end }).address());
+        prefetch_for_write(
+            self.ring.cell(Position { cells: end.cells.wrapping_add(CELLS_AHEAD), ..end }).address(),
+        );
         // SAFETY: the place is free, and we are the only writer.
         let mut slot = unsafe { self.ring.slot(at, number, shape, start) };
         if shape.payload_bytes >= copy::LEAST_BYTES && self.is_far() {
@@ -209,7 +220,9 @@ impl<'a, const CELLS: usize, const BYTES: usize> Reader<'a, CELLS, BYTES> {
     #[inline(always)]
     pub fn read_ahead(&self, cells: std::ops::Range<u32>) {
         for ahead in cells {
-            prefetch_for_read(self.ring.cell(Position { cells: self.at.cells.wrapping_add(ahead), ..self.at }).address());
+            prefetch_for_read(
+                self.ring.cell(Position { cells: self.at.cells.wrapping_add(ahead), ..self.at }).address(),
+            );
         }
     }
 
