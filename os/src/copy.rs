@@ -39,6 +39,16 @@ mod x86 {
     #[target_feature(enable = "avx")]
     pub fn copy(into: &mut [u8], from: &[u8], stores: Stores) {
         assert_eq!(into.len(), from.len());
+        // The string instruction writes whole lines without reading them first. But on some processors
+        // it is ten times slower if the two sides are aligned differently.
+        let alike = into.as_ptr().addr() % 64 == from.as_ptr().addr() % 64;
+        if stores == Stores::Cached && alike && std::arch::is_x86_feature_detected!("ermsb") {
+            let (to, source, bytes) = (into.as_mut_ptr(), from.as_ptr(), from.len());
+            // SAFETY: it copies `bytes` bytes upwards, between two slices of that length.
+            return unsafe {
+                asm!("rep movsb", inout("rdi") to => _, inout("rsi") source => _, inout("rcx") bytes => _, options(nostack));
+            };
+        }
         // SAFETY: any bytes are a valid line.
         let (first, lines, last) = unsafe { into.align_to_mut::<Line>() };
         let (before, rest) = from.split_at(first.len());

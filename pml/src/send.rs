@@ -12,7 +12,7 @@ use crate::{Envelope, Key, Pml, PmlError, RequestKey, payload};
 
 /// A longer message goes in frames of about an eighth of it, but no less than this, so that the
 /// receiver copies one while the sender copies the next.
-const LEAST_PIECE_BYTES: usize = 4 << 10;
+const LEAST_PIECE_BYTES: usize = 8 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -112,7 +112,11 @@ impl Pml {
             {}
         }
         let key = self.state.requests.insert(Request { peer: id, ..request })?;
-        self.state.activate(id).backlog.push_back(Outgoing::Send(key));
+        self.state.peer(id);
+        let peer = &mut self.state.peers[id.index()];
+        if !(peer.backlog.is_empty() && advance_send(fabric, peer, key, &mut self.state.requests[key])) {
+            self.state.activate(id).backlog.push_back(Outgoing::Send(key));
+        }
         self.flush();
         Ok(key)
     }

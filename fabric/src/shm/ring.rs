@@ -244,6 +244,14 @@ impl<'a, const CELLS: usize, const BYTES: usize> Reader<'a, CELLS, BYTES> {
             let outside = start.map(|start| self.ring.payloads.read(start..start + shape.payload_bytes));
             self.ring.cell(self.at).frame(shape, outside)
         };
+        if start.is_some() {
+            // These lines travel while the head is being matched.
+            frame
+                .payload
+                .chunks(LINE_BYTES as usize)
+                .take(8)
+                .for_each(|line| prefetch_for_read(line.as_ptr()));
+        }
         self.at = end;
         let due = !end.is_within(CELLS / REPORTS_PER_LAP, BYTES / REPORTS_PER_LAP - 1, self.reported);
         if due {

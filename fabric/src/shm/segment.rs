@@ -15,7 +15,7 @@ pub const MAX_LANES: usize = 16;
 pub const COUNTERS: usize = 128;
 
 const LANE_CELLS: usize = 256;
-const LANE_BYTES: usize = 256 << 10;
+const LANE_BYTES: usize = 512 << 10;
 
 /// Enough for 64 frames of 8 KiB from one sender, with as much again to spare.
 const INBOX_CELLS: usize = 1024;
