@@ -1,5 +1,6 @@
 //! Which processes start, and with what.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
@@ -41,13 +42,18 @@ fn arguments_arrive_unchanged() {
 fn ranks_inherit_what_the_user_had_and_nothing_of_the_launcher() {
     let show = "env | grep -v -e ^WEFT_ -e ^_=; ulimit -Sn; ls /proc/self/fd; grep -E 'Sig(Blk|Ign)' /proc/self/status";
     let show_under = |launcher: &str| {
+        // A shell's background job ignores INT and QUIT, which the launcher must be able to pass on.
         let text = format!(
-            r#"ulimit -Sn 200; {launcher} sh -c "$SHOW" {}"#,
+            r#"ulimit -Sn 200; env --default-signal=INT,QUIT {launcher} sh -c "$SHOW" {}"#,
             if launcher.is_empty() { "" } else { ": true" }
         );
         shell(&text).env("SHOW", show).env("ODD", "a 'b' $c").run().success()
     };
-    assert_eq!(show_under(r#""$0""#).sorted_lines(), show_under("").sorted_lines());
+    let outcomes = [show_under(r#""$0""#), show_under("")];
+    let [rank, direct] = outcomes.each_ref().map(|outcome| BTreeSet::from_iter(outcome.stdout.lines()));
+    // Only the difference is printed, since the environment may hold secrets.
+    let different: Vec<_> = rank.symmetric_difference(&direct).collect();
+    assert!(different.is_empty(), "{different:?}");
 }
 
 #[test]
