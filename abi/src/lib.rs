@@ -57,6 +57,11 @@ fn lock() -> Guard<'static> {
 }
 
 #[inline(always)]
+fn lock_by_bias() -> Option<Guard<'static>> {
+    ENGINE.lock_by_bias().filter(|mpi| mpi.phase() == Phase::Running)
+}
+
+#[inline(always)]
 fn lock_running() -> Result<Guard<'static>> {
     #[cold]
     fn not_running(phase: Phase) -> Error {

@@ -19,6 +19,7 @@ mod lock;
 mod ops;
 mod point_to_point;
 mod requests;
+mod shortcuts;
 mod status;
 mod wait;
 

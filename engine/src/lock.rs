@@ -69,19 +69,31 @@ impl<T: Protected> Lock<T> {
         Locked { lock: self, biased: self.acquire(), on_one_thread: PhantomData }
     }
 
+    /// Fails unless this thread has the bias.
+    #[inline(always)]
+    pub fn lock_by_bias(&self) -> Option<Locked<'_, T>> {
+        self.enter_by_bias().then(|| Locked { lock: self, biased: true, on_one_thread: PhantomData })
+    }
+
     /// Returns whether it entered by the bias.
     #[inline(always)]
     fn acquire(&self) -> bool {
+        self.enter_by_bias() || self.acquire_without_bias(sync::thread_token())
+    }
+
+    #[inline(always)]
+    fn enter_by_bias(&self) -> bool {
         let me = sync::thread_token();
-        if self.owner.load(Relaxed) == me {
-            self.owner_inside.store(true, Relaxed);
-            sync::light_fence();
-            if self.owner.load(Relaxed) == me {
-                return true;
-            }
+        if self.owner.load(Relaxed) != me {
+            return false;
+        }
+        self.owner_inside.store(true, Relaxed);
+        sync::light_fence();
+        let entered = self.owner.load(Relaxed) == me;
+        if !entered {
             self.owner_inside.store(false, Release);
         }
-        self.acquire_without_bias(me)
+        entered
     }
 
     #[cold]

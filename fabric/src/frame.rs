@@ -5,6 +5,9 @@ pub type Word = [u8; 8];
 
 pub const MAX_HEAD_WORDS: usize = 7;
 
+/// The longest payload for [`crate::Fabric::send_tiny`].
+pub const TINY_BYTES: usize = 64;
+
 /// A frame that has arrived. It lies in the transport's own memory.
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {

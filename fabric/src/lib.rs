@@ -11,7 +11,7 @@ use weft_os::copy::Stores;
 use weft_os::settings::{self, SettingError};
 use weft_pmi::{Job, ProcessId};
 
-pub use frame::{Flow, Frame, Limits, MAX_HEAD_WORDS, PeerId, Sink, Urgency, Word};
+pub use frame::{Flow, Frame, Limits, MAX_HEAD_WORDS, PeerId, Sink, TINY_BYTES, Urgency, Word};
 use shm::{Shm, Sleep, Tally};
 
 #[derive(Debug, thiserror::Error)]
@@ -133,6 +133,12 @@ impl Fabric {
         fill: impl FnOnce(&mut [u8], Stores),
     ) -> bool {
         self.shm.send(to.link(), urgency, head, payload_bytes, fill)
+    }
+
+    /// Sends a tiny frame if its quickest path is free. If not, [`Fabric::send`] may still find room.
+    #[inline(always)]
+    pub fn send_tiny(&mut self, to: PeerId, head: [u64; 3], payload: &[u8]) -> bool {
+        self.shm.send_tiny(to.link(), head, payload)
     }
 
     /// Hands frames that have arrived to `sink`, and returns whether there were any.

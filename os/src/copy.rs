@@ -24,6 +24,28 @@ pub fn copy(into: &mut [u8], from: &[u8], stores: Stores) {
     into.copy_from_slice(from);
 }
 
+/// Copies up to 64 bytes with two overlapping moves and no call. Both sides must be equally long.
+#[inline(always)]
+pub fn copy_tiny(into: &mut [u8], from: &[u8]) {
+    #[inline(always)]
+    fn ends<const N: usize>(into: &mut [u8], from: &[u8]) {
+        let last = from.len() - N;
+        into[..N].copy_from_slice(&from[..N]);
+        into[last..].copy_from_slice(&from[last..]);
+    }
+
+    assert!(into.len() == from.len() && from.len() <= 64);
+    match from.len() {
+        8..=16 => ends::<8>(into, from),
+        0 => {}
+        1 => ends::<1>(into, from),
+        2..4 => ends::<2>(into, from),
+        4..8 => ends::<4>(into, from),
+        17..=32 => ends::<16>(into, from),
+        _ => ends::<32>(into, from),
+    }
+}
+
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::asm;
@@ -79,6 +101,16 @@ mod x86 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_tiny_length_is_copied_exactly() {
+        let source: Vec<u8> = (1..=64).collect();
+        for bytes in 0..=64 {
+            let mut target = vec![0; bytes];
+            copy_tiny(&mut target, &source[..bytes]);
+            assert_eq!(target, source[..bytes]);
+        }
+    }
 
     #[test]
     fn every_alignment_and_length_is_copied_exactly() {

@@ -119,6 +119,25 @@ impl Pml {
         Ok(key)
     }
 
+    /// As [`Pml::receive`], if no message is waiting and nothing need be allocated.
+    #[inline(always)]
+    pub fn post_plainly(
+        &mut self,
+        wanted: Envelope,
+        buffer: impl FnOnce() -> Buffer,
+        cookie: u32,
+    ) -> Option<RequestKey> {
+        let State { requests, posted, unexpected, .. } = &mut self.state;
+        if !(unexpected.is_empty() && requests.has_room() && posted.has_room()) {
+            return None;
+        }
+        let key = requests
+            .insert_with(|| Request::new(Role::Receive, Stage::Posted, wanted, buffer(), cookie))
+            .ok()?;
+        posted.post(wanted, key);
+        Some(key)
+    }
+
     #[inline(never)]
     fn receive_waiting(&mut self, wanted: Envelope, receive: RequestKey) -> bool {
         let Some(key) = self.state.unexpected.find(wanted) else { return false };

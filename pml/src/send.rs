@@ -1,14 +1,14 @@
 //! Sends: straight to the transport where possible, and otherwise through the peer's backlog.
 
 use weft_datatype::Buffer;
-use weft_fabric::{Fabric, PeerId, Urgency};
+use weft_fabric::{Fabric, PeerId, TINY_BYTES, Urgency};
 use weft_pmi::ProcessId;
 
 use crate::credit::PROMISED_BYTES;
 use crate::peer::{Outgoing, Peer};
 use crate::request::{Request, Role, Stage};
 use crate::wire::{self, Header, Heading, Source};
-use crate::{Envelope, Key, Pml, PmlError, RequestKey, payload};
+use crate::{Envelope, Key, Pml, PmlError, RequestKey, SlabFull, payload};
 
 /// A longer message goes in frames of about an eighth of it, but no less than this, so that the
 /// receiver copies one while the sender copies the next.
@@ -55,27 +55,74 @@ impl Pml {
     /// Returns the peer and the frame's number.
     #[inline(always)]
     fn send_short(&mut self, to: ProcessId, envelope: Envelope, buffer: &Buffer) -> Option<(PeerId, u32)> {
+        self.send_short_with(to, envelope, buffer.len(), |fabric, id, head| {
+            let fill = |out: &mut [u8], stores| payload::load(buffer, 0, out, stores);
+            buffer.len() <= LEAST_PIECE_BYTES && fabric.send(id, Urgency::Prompt, &head, buffer.len(), fill)
+        })
+    }
+
+    /// Sends a few bytes with no request, if the quickest path is free. Returns the peer and the frame's number.
+    #[inline(always)]
+    pub fn send_tiny(&mut self, to: ProcessId, envelope: Envelope, data: &[u8]) -> Option<(PeerId, u32)> {
+        if data.len() > TINY_BYTES {
+            return None;
+        }
+        self.send_short_with(
+            to,
+            envelope,
+            data.len(),
+            #[inline(always)]
+            |fabric, id, head| fabric.send_tiny(id, head, data),
+        )
+    }
+
+    #[inline(always)]
+    fn send_short_with(
+        &mut self,
+        to: ProcessId,
+        envelope: Envelope,
+        bytes: usize,
+        send: impl FnOnce(&mut Fabric, PeerId, [u64; 3]) -> bool,
+    ) -> Option<(PeerId, u32)> {
         let fabric = self.fabric.as_mut()?;
-        let (id, bytes) = (fabric.known_peer(to)?, buffer.len());
+        let id = fabric.known_peer(to)?;
         let peer = self.state.peers.get_mut(id.index())?;
         let number = peer.sent;
-        let sent = bytes <= LEAST_PIECE_BYTES
-            && envelope.context.job == to.job
-            && peer.backlog.is_empty()
-            && peer.credit.covers(bytes)
-            && fabric.send(
-                id,
-                Urgency::Prompt,
-                &wire::short_head(number, envelope),
-                bytes,
-                #[inline(always)]
-                |out, stores| payload::load(buffer, 0, out, stores),
-            );
-        sent.then(|| {
-            peer.sent = number.wrapping_add(1);
-            peer.credit.spend(bytes);
-            (id, number)
-        })
+        let may_go = envelope.context.job == to.job && peer.backlog.is_empty() && peer.credit.covers(bytes);
+        if !(may_go && send(fabric, id, wire::short_head(number, envelope))) {
+            return None;
+        }
+        peer.sent = number.wrapping_add(1);
+        peer.credit.spend(bytes);
+        Some((id, number))
+    }
+
+    /// As [`Pml::send_tiny`], with a request.
+    #[inline(always)]
+    pub fn start_tiny(
+        &mut self,
+        to: ProcessId,
+        envelope: Envelope,
+        data: &[u8],
+        cookie: u32,
+    ) -> Option<RequestKey> {
+        if !self.state.requests.has_room() {
+            return None;
+        }
+        let sent = self.send_tiny(to, envelope, data)?;
+        self.record_sent(sent, envelope, cookie).ok()
+    }
+
+    /// The request of a send that is complete, and could still be cancelled.
+    #[inline(always)]
+    fn record_sent(
+        &mut self,
+        (peer, number): (PeerId, u32),
+        envelope: Envelope,
+        cookie: u32,
+    ) -> Result<RequestKey, SlabFull> {
+        let request = || Request::new(Role::Send, Stage::Finished, envelope, Buffer::EMPTY, cookie);
+        self.state.requests.insert_with(|| Request { peer, number, ..request() })
     }
 
     /// Starts a send. `cookie` comes back in its completion.
@@ -91,10 +138,9 @@ impl Pml {
         // Nothing may leave unless its request can be made.
         self.state.requests.reserve()?;
         if mode == Mode::Standard
-            && let Some((peer, number)) = self.send_short(to, envelope, &buffer)
+            && let Some(sent) = self.send_short(to, envelope, &buffer)
         {
-            let request = || Request::new(Role::Send, Stage::Finished, envelope, Buffer::EMPTY, cookie);
-            return Ok(self.state.requests.insert_with(|| Request { peer, number, ..request() })?);
+            return Ok(self.record_sent(sent, envelope, cookie)?);
         }
         let role = if mode == Mode::Standard { Role::Send } else { Role::AnsweredSend };
         self.queue_send(to, Request::new(role, Stage::Queued, envelope, buffer, cookie))

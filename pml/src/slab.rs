@@ -135,6 +135,12 @@ impl<Kind, T> Slab<Kind, T> {
         self.slots[key.index()].fill(value);
     }
 
+    /// Whether the next insertion needs no allocation.
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.first_vacant != 0
+    }
+
     /// Makes sure that the next insertion succeeds.
     #[inline(always)]
     pub fn reserve(&mut self) -> Result<(), SlabFull> {

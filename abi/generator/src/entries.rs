@@ -5,8 +5,13 @@ use crate::calls::{Direction, Form, Parameter};
 use crate::roles::Shape;
 use crate::{Result, Table};
 
+/// Ends the name of a function that is tried before the body.
+const SHORTCUT: &str = "_shortcut";
+
 pub fn generate(table: &Table, bodies: &Bodies) -> Result<(String, String)> {
-    if let Some(name) = bodies.keys().find(|&name| table.functions.iter().all(|known| known.body != *name)) {
+    let is_known =
+        |name: &str| table.functions.iter().any(|known| known.body == name.trim_end_matches(SHORTCUT));
+    if let Some(name) = bodies.keys().find(|name| !is_known(name)) {
         return Err(format!(
             "{}.rs: no function has a body named {name}; helpers are `pub(super)`",
             bodies[name]
@@ -14,17 +19,27 @@ pub fn generate(table: &Table, bodies: &Bodies) -> Result<(String, String)> {
     }
     let (mut entries, mut exports, mut unsupported) = (String::new(), String::new(), String::new());
     for form in table.forms() {
-        let (name, body) = (form.name(), &form.function.body);
-        let body = bodies.get(body).map(|module| format!("calls::{module}::{body}"));
+        let name = form.name();
+        let path = |body: &str| bodies.get(body).map(|module| format!("calls::{module}::{body}"));
+        let body = path(&form.function.body);
         if body.is_none() {
             unsupported += &format!("c\"{name}\",\n");
         }
-        let code = code(form, body.as_deref()).map_err(|why| format!("{name}: {why}"))?;
+        let arguments: Vec<_> = form.c_parameters().map(|parameter| &*parameter.name).collect();
+        let mut code = code(form, body.as_deref()).map_err(|why| format!("{name}: {why}"))?;
+        if let Some(shortcut) = path(&format!("{}{SHORTCUT}", form.function.body)) {
+            // With the same convention as its caller, so that the way there is a jump.
+            code = format!(
+                "#[inline(never)]\nunsafe extern \"C\" fn in_full<A: Abi>{} {{\n{code}}}\n{}in_full::<A>({})\n",
+                signature(form, "A"),
+                try_shortcut(form, &shortcut).map_err(|why| format!("{name}: {why}"))?,
+                arguments.join(", "),
+            );
+        }
         entries += &format!(
             "#[inline(always)]\npub unsafe fn {name}<A: Abi>{} {{\n{code}}}\n",
             signature(form, "A")
         );
-        let arguments: Vec<_> = form.c_parameters().map(|parameter| &*parameter.name).collect();
         exports += &format!(
             "#[unsafe(no_mangle)]\nunsafe extern \"C\" fn P{name}{} {{\n\
              unsafe {{ $crate::entries::{name}::<$abi>({}) }}\n}}\n",
@@ -80,6 +95,26 @@ fn code(form: Form, body: Option<&str>) -> Result<String> {
          let {results} = attempt!('call, returned);\n{after_success}Ok(())\n}};\n\
          match outcome {{ Ok(()) => 0, Err(fault) => {} }}\n",
         failure(form),
+    ))
+}
+
+/// Returns from the entry point if the shortcut works. It takes plain values, and gives one at most.
+fn try_shortcut(form: Form, shortcut: &str) -> Result<String> {
+    let (mut arguments, mut checks, mut store) = (String::new(), String::new(), String::new());
+    for parameter in form.c_parameters() {
+        let (name, conversion) = (&parameter.name, parameter.role.conversion(form.wide)?);
+        if is_by_value(parameter) {
+            arguments += &format!("<{conversion} as Role<A>>::decode({name}), ");
+        } else if parameter.direction == Direction::Out && parameter.length.is_none() && store.is_empty() {
+            checks = format!("!{name}.is_null() && ");
+            store = format!("store::<A, {conversion}>({name}, 0, value);");
+        } else {
+            return Err(format!("a shortcut cannot handle {name}"));
+        }
+    }
+    Ok(format!(
+        "if {checks}let Some(mut mpi) = crate::lock_by_bias() \
+         && let Some(value) = {shortcut}(&mut mpi, {arguments}) {{ {store} return 0; }}\n"
     ))
 }
 

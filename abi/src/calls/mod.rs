@@ -19,4 +19,5 @@ pub mod receives;
 pub mod reductions;
 pub mod requests;
 pub mod sends;
+pub mod shortcuts;
 pub mod type_constructors;

@@ -38,6 +38,11 @@ pub struct CommEntry {
 }
 
 impl CommEntry {
+    #[inline(always)]
+    pub(crate) fn hold(&mut self) {
+        self.holders += 1;
+    }
+
     fn new(communicator: Communicator, errhandler: ErrhandlerId, name: &str) -> CommEntry {
         let (attributes, info) = Default::default();
         CommEntry {
@@ -79,7 +84,17 @@ impl Comms {
     /// As [`Engine::comm`], for callers that borrow other parts of the engine too.
     #[inline(always)]
     pub(crate) fn get(&self, id: CommId) -> Result<&CommEntry> {
-        self.0.get(id).filter(|entry| entry.usable).ok_or_else(|| no_such_comm(id))
+        self.usable(id).ok_or_else(|| no_such_comm(id))
+    }
+
+    #[inline(always)]
+    pub(crate) fn usable(&self, id: CommId) -> Option<&CommEntry> {
+        self.0.get(id).filter(|entry| entry.usable)
+    }
+
+    #[inline(always)]
+    pub(crate) fn usable_mut(&mut self, id: CommId) -> Option<&mut CommEntry> {
+        self.0.get_mut(id).filter(|entry| entry.usable)
     }
 
     /// Also finds a communicator that is freed but still held.
@@ -108,7 +123,7 @@ impl Engine {
 
     #[inline]
     pub fn comm_mut(&mut self, id: CommId) -> Result<&mut CommEntry> {
-        self.comms.0.get_mut(id).filter(|entry| entry.usable).ok_or_else(|| no_such_comm(id))
+        self.comms.usable_mut(id).ok_or_else(|| no_such_comm(id))
     }
 
     /// The error handler of a communicator, also of one that is freed but still held.
@@ -138,7 +153,7 @@ impl Engine {
     /// Keeps a live communicator and its context, even if the user frees it, until it is released.
     #[inline]
     pub fn hold_comm(&mut self, id: CommId) {
-        self.comms.0[id].holders += 1;
+        self.comms.0[id].hold();
     }
 
     #[inline]

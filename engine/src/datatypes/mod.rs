@@ -6,6 +6,7 @@
 mod packing;
 
 use std::borrow::Cow;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use weft_comm::Attributes;
@@ -23,6 +24,8 @@ const LOWEST_ADDRESS: isize = 4096;
 pub struct TypeEntry {
     datatype: Arc<Datatype>,
     committed: bool,
+    /// Its size, if it is predefined and has no gaps; otherwise 0.
+    dense_size: u32,
     pub attributes: Attributes,
     pub name: Cow<'static, str>,
 }
@@ -30,7 +33,9 @@ pub struct TypeEntry {
 impl TypeEntry {
     fn new(datatype: Arc<Datatype>, committed: bool) -> TypeEntry {
         let name = datatype.named().map_or("", Predefined::name).into();
-        TypeEntry { datatype, committed, attributes: Attributes::default(), name }
+        let is_dense = datatype.named().is_some() && datatype.size() as isize == datatype.extent();
+        let dense_size = if is_dense { datatype.size() as u32 } else { 0 };
+        TypeEntry { datatype, committed, dense_size, attributes: Attributes::default(), name }
     }
 }
 
@@ -151,6 +156,15 @@ impl Engine {
         let datatype = self.check_data(base, count, id)?;
         // SAFETY: the caller's promise, and the size was just checked.
         Ok(unsafe { Buffer::typed(base, count as usize, datatype) })
+    }
+
+    /// Where the data lies, if its type is predefined and has no gaps, and nothing about it is unusual.
+    #[inline(always)]
+    pub fn dense_bytes(&self, base: *mut u8, count: i64, id: TypeId) -> Option<NonNull<[u8]>> {
+        let size = self.datatypes.entries.get(id).map(|entry| entry.dense_size).filter(|&size| size != 0)?;
+        let bytes = u32::try_from(count).ok()? as usize * size as usize;
+        let base = NonNull::new(base).or((bytes == 0).then_some(NonNull::dangling()))?;
+        Some(NonNull::slice_from_raw_parts(base, bytes))
     }
 
     /// Runs a constructor. The new type is not committed.

@@ -42,9 +42,8 @@ impl Shuttle<'_> {
 }
 
 pub struct Lane<'a, const CELLS: usize, const BYTES: usize> {
+    /// The first brought a frame last, so its line is likeliest to be ours.
     shuttles: [Shuttle<'a>; 2],
-    /// The shuttle that brought a frame last, whose line is likeliest to be ours.
-    warm: usize,
     writer: Writer<'a, CELLS, BYTES>,
     reader: Reader<'a, CELLS, BYTES>,
 }
@@ -57,7 +56,7 @@ impl<'a, const CELLS: usize, const BYTES: usize> Lane<'a, CELLS, BYTES> {
         let shuttles = [shuttle(&ours.shuttle, true), shuttle(&theirs.shuttle, false)];
         // SAFETY: each ring has this lane at one end, and its mirror image at the other.
         let (writer, reader) = unsafe { (Writer::new(&theirs.ring), Reader::new(&ours.ring)) };
-        Lane { shuttles, warm: 0, writer, reader }
+        Lane { shuttles, writer, reader }
     }
 
     pub fn is_far(&self) -> bool {
@@ -83,29 +82,46 @@ impl<'a, const CELLS: usize, const BYTES: usize> Lane<'a, CELLS, BYTES> {
 
     #[inline(always)]
     pub fn claim(&mut self, number: u16, shape: Shape) -> Option<Slot<'a>> {
-        if ShuttleCell::holds(shape) {
-            let cold = !self.shuttles[self.warm & 1].our_turn;
-            let shuttle = &mut self.shuttles[(self.warm ^ usize::from(cold)) & 1];
-            if shuttle.our_turn {
-                let control = Control::new(shuttle.stamp, number, shape);
-                shuttle.change_turns(false);
-                // SAFETY: it was our turn, and the peer's begins when the slot is published.
-                return Some(unsafe { shuttle.cell.slot(control, shape, None) });
-            }
+        if let Some(slot) = self.claim_shuttle(number, shape) {
+            return Some(slot);
         }
         self.writer.claim(number, shape)
+    }
+
+    /// As [`Lane::claim`], if the frame needs only a cell and one is known to be free.
+    #[inline(always)]
+    pub fn claim_cell(&mut self, number: u16, shape: Shape) -> Option<Slot<'a>> {
+        if let Some(slot) = self.claim_shuttle(number, shape) {
+            return Some(slot);
+        }
+        self.writer.claim_cell(number, shape)
+    }
+
+    #[inline(always)]
+    fn claim_shuttle(&mut self, number: u16, shape: Shape) -> Option<Slot<'a>> {
+        let shuttle = match &mut self.shuttles {
+            _ if !ShuttleCell::holds(shape) => return None,
+            [warm @ Shuttle { our_turn: true, .. }, _] => warm,
+            [_, cold @ Shuttle { our_turn: true, .. }] => cold,
+            _ => return None,
+        };
+        let control = Control::new(shuttle.stamp, number, shape);
+        shuttle.change_turns(false);
+        // SAFETY: it was our turn, and the peer's begins when the slot is published.
+        Some(unsafe { shuttle.cell.slot(control, shape, None) })
     }
 
     /// Consumes the frame with this number, whichever way it came.
     #[inline(always)]
     pub fn take(&mut self, number: u16) -> Option<Taken<'_>> {
-        for (which, shuttle) in self.shuttles.iter_mut().enumerate() {
-            let control = shuttle.cell.control();
-            if control.is(shuttle.stamp, number) {
-                shuttle.change_turns(true);
-                self.warm = which;
+        for which in 0..2 {
+            let Shuttle { cell, stamp, .. } = self.shuttles[which];
+            let control = cell.control();
+            if control.is(stamp, number) {
+                self.shuttles.swap(0, which);
+                self.shuttles[0].change_turns(true);
                 // SAFETY: it is our turn now, and the frame's borrow of the lane keeps us from writing.
-                return Some(Taken::lent(unsafe { shuttle.cell.frame(control.shape(), None) }));
+                return Some(Taken::lent(unsafe { cell.frame(control.shape(), None) }));
             }
         }
         self.reader.take(|control| control.number() == number)

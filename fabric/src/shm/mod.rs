@@ -20,7 +20,7 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weft_os::copy::Stores;
+use weft_os::copy::{Stores, copy_tiny};
 
 use cell::{Shape, Slot};
 use doorbell::Announcement;
@@ -172,6 +172,21 @@ impl Shm {
             }
         }
         link.send_to_inbox(u64::from(self.own_index), head, payload_bytes, fill)
+    }
+
+    #[inline(always)]
+    pub fn send_tiny(&mut self, link: u32, head: [u64; 3], payload: &[u8]) -> bool {
+        let Some(link) = self.links.get_mut(link as usize) else { return false };
+        let (true, Some(lane)) = (link.writable, &mut link.lane) else { return false };
+        let shape = Shape { head_words: head.len(), payload_bytes: payload.len() };
+        let Some(slot) = lane.claim_cell(link.sent, shape) else { return false };
+        slot.publish(
+            &head,
+            #[inline(always)]
+            |out, _| copy_tiny(out, payload),
+        );
+        link.count_sent();
+        true
     }
 
     /// Hands the frames that have arrived to `sink`, and returns whether there were any.

@@ -177,15 +177,30 @@ impl<'a, const CELLS: usize, const BYTES: usize> Writer<'a, CELLS, BYTES> {
     }
 
     #[inline(always)]
+    fn advance(&mut self, end: Position) -> Position {
+        prefetch_for_write(
+            self.ring.cell(Position { cells: end.cells.wrapping_add(CELLS_AHEAD), ..end }).address(),
+        );
+        std::mem::replace(&mut self.at, end)
+    }
+
+    #[inline(always)]
+    pub fn claim_cell(&mut self, number: u16, shape: Shape) -> Option<Slot<'a>> {
+        if !RingCell::holds(shape) || self.at.cells.wrapping_sub(self.freed.cells) as usize >= CELLS {
+            return None;
+        }
+        let at = self.advance(Position { cells: self.at.cells.wrapping_add(1), ..self.at });
+        // SAFETY: the cell is free, and we are the only writer.
+        Some(unsafe { self.ring.slot(at, number, shape, None) })
+    }
+
+    #[inline(always)]
     pub fn claim(&mut self, number: u16, shape: Shape) -> Option<Slot<'a>> {
         let (end, start) = Ring::<CELLS, BYTES>::place(self.at, shape);
         if !self.reaches(end) {
             return None;
         }
-        let at = std::mem::replace(&mut self.at, end);
-        prefetch_for_write(
-            self.ring.cell(Position { cells: end.cells.wrapping_add(CELLS_AHEAD), ..end }).address(),
-        );
+        let at = self.advance(end);
         // SAFETY: the place is free, and we are the only writer.
         let mut slot = unsafe { self.ring.slot(at, number, shape, start) };
         if shape.payload_bytes >= copy::LEAST_BYTES && self.is_far() {
