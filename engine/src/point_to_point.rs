@@ -218,6 +218,7 @@ impl Guard<'_> {
 
     pub fn probe(&mut self, from: Partner) -> Result<Status> {
         let Some(wanted) = self.wanted(from)? else { return Ok(Status::FROM_NOBODY) };
+        self.poll();
         Ok(self.wait_until(|engine| engine.pml.probe(wanted)).into())
     }
 

@@ -88,27 +88,26 @@ impl Guard<'_> {
         }
     }
 
-    /// For calls that do not wait: advances everything once, unless `ready` gives a value at once.
+    /// For calls that do not wait: advances everything once, and then asks `ready`.
     #[inline(always)]
-    pub fn test<T>(&mut self, mut ready: impl FnMut(&mut Engine) -> Option<T>) -> Option<T> {
-        ready(self).or_else(|| {
-            self.poll();
-            ready(self)
-        })
-    }
-
-    /// Advances everything once.
-    #[inline(never)]
-    pub fn poll(&mut self) {
+    pub fn test<T>(&mut self, ready: impl FnOnce(&mut Engine) -> Option<T>) -> Option<T> {
+        let moved = self.poll();
+        let value = ready(self);
         // The caller is probably in a loop of its own, which must not starve whoever it waits for.
-        if !self.progress() && (self.waiting.crowded || self.is_shared()) {
+        if value.is_none() && !moved && (self.waiting.crowded || self.is_shared()) {
             self.unlocked(yield_now);
         }
+        value
     }
 
-    /// Returns whether anything moved.
+    /// Advances everything once, and returns whether anything moved.
+    #[inline(never)]
+    pub fn poll(&mut self) -> bool {
+        self.progress()
+    }
+
     #[inline(always)]
-    pub fn progress(&mut self) -> bool {
+    fn progress(&mut self) -> bool {
         let moved = self.pml.progress() | self.advance_collectives();
         self.waiting.stirred |= moved;
         if self.pml.fault().is_some() {

@@ -13,7 +13,7 @@ use weft_datatype::Buffer;
 use weft_fabric::shm::Tally;
 use weft_fabric::{Fabric, PeerId};
 
-use crate::request::{Role, Stage};
+use crate::request::{Request, Role, Stage};
 use crate::send::piece_bytes;
 use crate::wire::{Acceptance, Header, Source};
 use crate::{Pml, RequestKey, State};
@@ -35,10 +35,13 @@ const PIECES_PER_TURN: usize = 8;
 /// The large messages under way with one peer, oldest first.
 #[derive(Default)]
 pub(crate) struct Transfers {
-    pushes: VecDeque<Acceptance>,
+    /// With the numbers of their offers. Those whose sends have finished go when they reach the front.
+    pushes: VecDeque<(u32, Acceptance)>,
     fetches: VecDeque<Fetch>,
     /// How many offers to the peer are not finished.
     pub offered: usize,
+    /// How many of the first fetches are known to have no share left.
+    spent: usize,
     /// How many of the last fetches the sender has not heard of.
     unanswered: usize,
     /// Since when the sender has brought nothing, if that has been noticed.
@@ -106,7 +109,8 @@ impl State {
         self.expects(from, acceptance.send, Stage::Announced)?;
         let Acceptance { send, bytes, ref owed, .. } = acceptance;
         (owed.end <= bytes && bytes <= self.requests[send].buffer.len()).then_some(())?;
-        self.activate(from).transfers.pushes.push_back(acceptance);
+        let offer = self.requests[send].number;
+        self.activate(from).transfers.pushes.push_back((offer, acceptance));
         Some(())
     }
 
@@ -133,12 +137,13 @@ impl State {
         let missing = (request.accepted_bytes() - request.moved_bytes).checked_sub(bytes)?;
         request.moved_bytes += bytes;
         if missing == 0 {
-            let Transfers { fetches, unanswered, .. } = &mut self.peers[from.index()].transfers;
+            let Transfers { fetches, spent, unanswered, .. } = &mut self.peers[from.index()].transfers;
             let at = fetches
                 .iter()
                 .take(fetches.len() - *unanswered)
                 .position(|fetch| fetch.receive == receive)?;
             let fetch = fetches.remove(at)?;
+            *spent -= usize::from(at < *spent);
             if let Share::Claimed { tally, .. } = fetch.share {
                 self.spent_tallies.push(tally);
             }
@@ -152,7 +157,7 @@ impl State {
 
     pub(crate) fn done(&mut self, from: PeerId, send: RequestKey) -> Option<()> {
         self.expects(from, send, Stage::Announced)?;
-        self.sent_whole(from, send);
+        self.sent_whole(send);
         Some(())
     }
 
@@ -162,8 +167,7 @@ impl State {
         self.peers[request.peer.index()].transfers.offered -= usize::from(request.role == Role::Offer);
     }
 
-    fn sent_whole(&mut self, to: PeerId, send: RequestKey) {
-        self.peers[to.index()].transfers.pushes.retain(|push| push.send != send);
+    fn sent_whole(&mut self, send: RequestKey) {
         self.end_announcement(send);
         self.finish(send);
     }
@@ -214,10 +218,9 @@ impl Pml {
     /// Fetches one piece if that is due, and returns whether it was.
     pub(crate) fn fetch(&mut self, id: PeerId) -> bool {
         let (Some(fabric), state) = (&mut self.fabric, &mut self.state) else { return false };
-        let Transfers { fetches, quiet_since, .. } = &mut state.peers[id.index()].transfers;
-        let Some(fetch) = fetches.iter_mut().find(|fetch| !matches!(fetch.share, Share::Nothing)) else {
-            return false;
-        };
+        let Transfers { fetches, spent, quiet_since, .. } = &mut state.peers[id.index()].transfers;
+        *spent += fetches.range(*spent..).take_while(|fetch| matches!(fetch.share, Share::Nothing)).count();
+        let Some(fetch) = fetches.get_mut(*spent) else { return false };
         let request = &state.requests[fetch.receive];
         let (send, receive, bytes) = (fetch.send, fetch.receive, request.accepted_bytes());
         let wanted = direct_piece_bytes(bytes);
@@ -263,9 +266,14 @@ impl Pml {
     fn push_piece(&mut self, id: PeerId) -> bool {
         let (Some(fabric), state) = (&mut self.fabric, &mut self.state) else { return false };
         let peer = &mut state.peers[id.index()];
-        let Some(push) = peer.transfers.pushes.front_mut() else { return false };
+        let Some(&mut (offer, ref mut push)) = peer.transfers.pushes.front_mut() else { return false };
         let (send, receive, bytes) = (push.send, push.receive, push.bytes);
-        let request = &mut state.requests[send];
+        let is_open = |request: &&mut Request| {
+            (request.peer, request.number, request.stage) == (id, offer, Stage::Announced)
+        };
+        let Some(request) = state.requests.get_mut(send).filter(is_open) else {
+            return peer.transfers.pushes.pop_front().is_some();
+        };
         let source =
             request.buffer.as_contiguous().filter(|_| push.address != 0 && fabric.direct(id).is_some());
         let frame_bytes = piece_bytes(bytes, fabric.limits(id).frame_bytes);
@@ -298,14 +306,15 @@ impl Pml {
         {
             return false;
         }
-        peer.transfers.pushes[0].owed.start += moved;
+        peer.transfers.pushes[0].1.owed.start += moved;
         request.moved_bytes += moved;
         let whole = request.moved_bytes == bytes;
         if placed {
             state.tell(id, Header::Placed { receive, bytes: moved });
         }
         if whole {
-            state.sent_whole(id, send);
+            state.peers[id.index()].transfers.pushes.pop_front();
+            state.sent_whole(send);
         }
         true
     }

@@ -101,6 +101,9 @@ fn first_complete(engine: &mut Engine, requests: Requests) -> Option<Result<Opti
 
 #[inline(always)]
 pub fn wait(mpi: &mut Guard, request: &mut RequestId, status: StatusSlot) -> Result<()> {
+    if request.is_null() {
+        mpi.poll();
+    }
     report(mpi.wait(request)?, status)
 }
 
@@ -261,7 +264,7 @@ fn some(
     reports.finish()
 }
 
-/// These three poll even if a request is complete already, so that none of the others starves.
+/// It polls even if a request is complete already, so that none of the others starves.
 pub fn waitsome(
     mpi: &mut Guard,
     _count: i32,
@@ -270,7 +273,7 @@ pub fn waitsome(
     indices: Array<i32>,
     statuses: Statuses,
 ) -> Result<()> {
-    mpi.progress();
+    mpi.poll();
     mpi.wait_until(|engine| first_complete(engine, requests))?;
     some(mpi, requests, outcount, indices, statuses, Then::Conclude)
 }
@@ -283,7 +286,7 @@ pub fn testsome(
     indices: Array<i32>,
     statuses: Statuses,
 ) -> Result<()> {
-    mpi.poll();
+    mpi.test(|engine| first_complete(engine, requests));
     some(mpi, requests, outcount, indices, statuses, Then::Conclude)
 }
 
@@ -295,6 +298,6 @@ pub fn request_get_status_some(
     indices: Array<i32>,
     statuses: Statuses,
 ) -> Result<()> {
-    mpi.poll();
+    mpi.test(|engine| first_complete(engine, requests));
     some(mpi, requests, outcount, indices, statuses, Then::Keep)
 }

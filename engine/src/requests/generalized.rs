@@ -44,11 +44,7 @@ impl Guard<'_> {
     pub fn complete_generalized(&mut self, id: RequestId) -> Result<()> {
         self.waiting.stir();
         let Ok(Compound::Generalized(entry)) = self.compound(id) else {
-            return Err(error!(
-                Request,
-                "request is {:#x}, which is not a generalized request",
-                id.to_bits()
-            ));
+            return Err(error!(Request, "the request is not a generalized one"));
         };
         entry.complete = true;
         if std::mem::take(&mut entry.freed) { self.free_request(id) } else { Ok(()) }

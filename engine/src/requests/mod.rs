@@ -68,7 +68,7 @@ fn no_such_request(id: RequestId) -> Error {
     if id.is_null() {
         error!(Request, "request is MPI_REQUEST_NULL")
     } else {
-        error!(Request, "request is {:#x}, which is freed or no request", id.to_bits())
+        error!(Request, "the request was freed, or never made")
     }
 }
 

@@ -43,7 +43,7 @@ impl Engine {
         match self.compound(id) {
             Ok(Compound::Persistent(persistent)) => Ok(persistent),
             Err(missing) if !is_plain => Err(missing),
-            _ => Err(error!(Request, "request is {:#x}, which is not persistent", id.to_bits())),
+            _ => Err(error!(Request, "the request is not persistent")),
         }
     }
 
