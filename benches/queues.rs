@@ -5,7 +5,7 @@ use std::hint::black_box;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use weft_fabric::shm::Options;
-use weft_fabric::{Fabric, Flow, Frame, PeerId, Sink, Urgency};
+use weft_fabric::{Bulk, Fabric, FabricError, Flow, Frame, PeerId, Sink, Urgency};
 use weft_pmi::{Client, HostMap, Job, ProcessId};
 
 struct Copier(Vec<u8>);
@@ -15,6 +15,14 @@ impl Sink for Copier {
         self.0[..frame.payload.len()].copy_from_slice(frame.payload);
         Flow::Pause
     }
+
+    fn bulk_done(&mut self, _: PeerId, _: Bulk) {
+        unreachable!("shared memory has no transfers");
+    }
+
+    fn fail(&mut self, error: FabricError) {
+        panic!("{error}");
+    }
 }
 
 fn pair(lanes: usize) -> [Fabric; 2] {
@@ -22,8 +30,7 @@ fn pair(lanes: usize) -> [Fabric; 2] {
     [0, 1].map(|index| {
         let me = ProcessId { index, ..client.job().me };
         let job = Job { me, size: 2, hosts: HostMap::single_host(2), ..client.job().clone() };
-        Fabric::with_options(&job, client.host_memory().unwrap(), Options { lanes, cross_copy: false })
-            .unwrap()
+        Fabric::over_shm(&job, client.host_memory().ok(), Options { lanes, cross_copy: false }).unwrap()
     })
 }
 

@@ -1,6 +1,6 @@
 //! Joining a job, and leaving it.
 
-use weft_fabric::{Fabric, Route};
+use weft_fabric::{Fabric, Options, Route};
 use weft_pmi::{Client, Job};
 use weft_pml::{Pml, PmlError};
 
@@ -49,7 +49,9 @@ impl Engine {
         let memory = client.host_memory().map_err(|cause| Error::new(Class::Other, cause))?;
         let job = client.job().clone();
         self.waiting = Waiting::for_job(&job)?;
-        self.pml = Pml::new(Fabric::open(&job, memory).map_err(PmlError::from)?);
+        let fabric = Options::from_settings()
+            .and_then(|options| Fabric::open(&job, &options, memory, || client.exchange()));
+        self.pml = Pml::new(fabric.map_err(PmlError::from)?);
         self.create_predefined_comms(job.me, job.size);
         self.phase = Phase::Running;
         Ok(())
@@ -70,6 +72,8 @@ impl Engine {
     #[cold]
     pub(crate) fn give_up(&self) {
         if let (Some(fault), Some(job)) = (self.pml.fault(), self.job()) {
+            // A link usually fails because its other end died. The launcher knows why, and should speak first.
+            std::thread::sleep(std::time::Duration::from_millis(400));
             self.abort(Class::Intern as i32, &format!("rank {}: {fault}", job.me.index));
         }
     }
@@ -97,8 +101,12 @@ impl Guard<'_> {
         self.pml.start_drain();
         self.wait_until(|engine| engine.pml.is_drained().then_some(()));
         // Until all have come this far, somebody may yet want an answer.
-        self.meet_world()?;
-        self.wait_until(|engine| engine.pml.is_drained().then_some(()));
+        if self.pml.fabric().map_or(Ok(false), Fabric::enter_fence).map_err(PmlError::from)? {
+            self.wait_until(|engine| engine.pml.fabric()?.has_passed_fence().then_some(()));
+        } else {
+            self.meet_world()?;
+            self.wait_until(|engine| engine.pml.is_drained().then_some(()));
+        }
 
         self.release_comm(COMM_WORLD);
         self.release_comm(COMM_SELF);

@@ -3,7 +3,7 @@
 use std::thread::yield_now;
 use std::time::{Duration, Instant};
 
-use weft_fabric::shm::{GRACE, Sleep};
+use weft_fabric::{GRACE, Sleep};
 use weft_os::settings;
 use weft_pmi::Job;
 
@@ -28,6 +28,8 @@ pub(crate) struct Waiting {
     /// How long to stay awake; for ever if `None`.
     spin_time: Option<Duration>,
     sleepers: u32,
+    /// Whether one of them watches the networks.
+    watching: bool,
     /// Whether something has happened that a sleeping thread may be waiting for.
     stirred: bool,
 }
@@ -103,6 +105,7 @@ impl Guard<'_> {
     /// Advances everything once, and returns whether anything moved.
     #[inline(never)]
     pub fn poll(&mut self) -> bool {
+        self.pml.fabric().into_iter().for_each(|fabric| fabric.skip_no_poll());
         self.progress()
     }
 
@@ -138,9 +141,15 @@ impl Guard<'_> {
         match &mut idle.announced {
             Some(Announced { sleep, may_sleep: true, .. }) => {
                 let limit = if self.pml.is_blocked() { BLOCKED_SLEEP } else { LONGEST_SLEEP };
+                let watches = !self.waiting.watching;
+                if !self.pml.fabric().is_some_and(|fabric| fabric.prepare_sleep(sleep, watches)) {
+                    return self.unlocked(yield_now);
+                }
                 self.releasing();
                 self.waiting.sleepers += 1;
+                self.waiting.watching |= watches;
                 let woken = self.unlocked(|| sleep.until_woken(limit));
+                self.waiting.watching &= !watches;
                 self.waiting.sleepers -= 1;
                 if woken {
                     *idle = Idle::default();

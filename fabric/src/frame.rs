@@ -21,10 +21,11 @@ pub struct PeerId(u32);
 
 impl PeerId {
     #[inline(always)]
-    pub(crate) fn shm(link: u32) -> PeerId {
-        PeerId(link)
+    pub(crate) fn new(index: u32) -> PeerId {
+        PeerId(index)
     }
 
+    /// In shared memory, whose peers have the lowest numbers.
     #[inline(always)]
     pub(crate) fn link(self) -> u32 {
         self.0
@@ -39,6 +40,20 @@ impl PeerId {
 /// Takes every frame that a poll finds: receivers always drain.
 pub trait Sink {
     fn frame(&mut self, from: PeerId, frame: Frame<'_>) -> Flow;
+
+    /// A transfer to or from `peer` is over, and its memory is the caller's again.
+    fn bulk_done(&mut self, peer: PeerId, bulk: Bulk);
+
+    /// Frames may have been lost.
+    fn fail(&mut self, error: crate::FabricError);
+}
+
+/// A transfer straight between two buffers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bulk {
+    /// The caller's own.
+    pub id: u32,
+    pub bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,8 +73,12 @@ pub enum Urgency {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
+    /// A message up to this size is best sent in one frame.
+    pub whole_bytes: usize,
     /// The largest payload of a frame.
     pub frame_bytes: usize,
     /// The largest message that is worth sending before it is matched.
     pub eager_bytes: usize,
+    /// The largest transfer, or 0 if the transport has none.
+    pub bulk_bytes: usize,
 }

@@ -1,28 +1,36 @@
 //! Bytes between two processes. Nothing here knows tags, ranks or communicators, and nothing blocks.
+//!
+//! Frames are never lost or repeated, but those that cross a network may overtake each other.
 
+mod error;
 mod frame;
+mod large;
+mod net;
+mod networks;
+mod ofi;
+mod selection;
 pub mod shm;
+#[cfg(feature = "sim")]
+pub mod sim;
+mod sleep;
 
-use std::io;
-use std::ops::Range;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 
 use weft_os::copy::Stores;
-use weft_os::settings::{self, SettingError};
-use weft_pmi::{Job, ProcessId};
+use weft_os::net::Knocker;
+use weft_os::settings;
+use weft_pmi::{Exchange, Job, ProcessId};
 
-pub use frame::{Flow, Frame, Limits, MAX_HEAD_WORDS, PeerId, Sink, TINY_BYTES, Urgency, Word};
-use shm::{Shm, Sleep, Tally};
-
-#[derive(Debug, thiserror::Error)]
-pub enum FabricError {
-    #[error("cannot map {bytes} bytes of shared memory: {cause}; check `ulimit -v` and `ulimit -f`")]
-    SharedMemory { bytes: usize, cause: io::Error },
-    #[error("no transport reaches {0}")]
-    Unreachable(ProcessId),
-    #[error(transparent)]
-    Setting(#[from] SettingError),
-}
+pub use error::FabricError;
+pub use frame::{Bulk, Flow, Frame, Limits, MAX_HEAD_WORDS, PeerId, Sink, TINY_BYTES, Urgency, Word};
+pub use large::Direct;
+use net::Net;
+use networks::Networks;
+pub use selection::Allowed;
+use selection::Devices;
+use shm::Shm;
+pub use sleep::{GRACE, Sleep};
 
 /// How frames get to one peer, in words for the user.
 #[derive(Debug, PartialEq, Eq)]
@@ -31,40 +39,82 @@ pub struct Route {
     pub device: String,
 }
 
+pub struct Options {
+    pub allowed: Allowed,
+    pub shm: shm::Options,
+}
+
+impl Options {
+    pub fn from_settings() -> Result<Options, FabricError> {
+        let lanes = settings::SHM_LANES.number(0..=shm::MAX_LANES as u64)? as usize;
+        let shm = shm::Options { lanes, cross_copy: settings::SHM_CROSS_COPY.flag()? };
+        Ok(Options { allowed: Allowed::from_settings()?, shm })
+    }
+}
+
 /// All of one process's transports.
 pub struct Fabric {
     job: Job,
     /// By index in the job, for the processes that have been sent to.
     known: Vec<Option<PeerId>>,
+    /// A process always reaches itself this way.
     shm: Shm,
+    shm_joins_host: bool,
+    /// With the socket that stands for the doorbell, since a futex cannot be polled.
+    networks: Option<(Box<Networks>, Arc<Knocker>)>,
 }
 
 impl Fabric {
-    /// `host_memory` is the memory file that the job's processes on this host share.
-    pub fn open(job: &Job, host_memory: OwnedFd) -> Result<Fabric, FabricError> {
-        let options = shm::Options {
-            lanes: settings::SHM_LANES.number(0..=shm::MAX_LANES as u64)? as usize,
-            cross_copy: settings::SHM_CROSS_COPY.flag()?,
-        };
-        Fabric::with_options(job, host_memory, options)
+    /// `host_memory` is the memory file that the job's processes on this host share. `exchange` is
+    /// called only if the job needs a network.
+    pub fn open(
+        job: &Job,
+        options: &Options,
+        host_memory: OwnedFd,
+        exchange: impl FnOnce() -> Result<Box<dyn Exchange>, weft_pmi::PmiError>,
+    ) -> Result<Fabric, FabricError> {
+        let host_memory = options.allowed.shm.then_some(host_memory);
+        let mut fabric = Fabric::over_shm(job, host_memory, options.shm)?;
+        let devices = Devices::open(&options.allowed, job)?;
+        if devices.within_host.is_some() || devices.everywhere.is_some() {
+            fabric.add_networks(devices, exchange()?)?;
+        }
+        Ok(fabric)
     }
 
-    pub fn with_options(
+    /// Without the host's memory, it reaches only this process.
+    pub fn over_shm(
         job: &Job,
-        host_memory: OwnedFd,
+        host_memory: Option<OwnedFd>,
         options: shm::Options,
     ) -> Result<Fabric, FabricError> {
         if let (true, Some(launcher)) = (options.cross_copy, job.launcher_pid) {
             weft_os::cross_copy::admit_descendants_of(launcher);
         }
-        let (hosts, index) = (&job.hosts, job.me.index);
-        let shm = Shm::join(
-            host_memory,
-            hosts.local_count(hosts.host_of(index)),
-            hosts.local_index(index),
-            options,
-        )?;
-        Ok(Fabric { job: job.clone(), known: Vec::new(), shm })
+        let (hosts, index, shm_joins_host) = (&job.hosts, job.me.index, host_memory.is_some());
+        let shm = match host_memory {
+            Some(file) => {
+                Shm::join(file, hosts.local_count(hosts.host_of(index)), hosts.local_index(index), options)?
+            }
+            None => {
+                let file = weft_os::mapping::memory_file("weft-self");
+                Shm::join(
+                    file.map_err(|cause| FabricError::SharedMemory { bytes: 0, cause })?,
+                    1,
+                    0,
+                    options,
+                )?
+            }
+        };
+        Ok(Fabric { job: job.clone(), known: Vec::new(), shm, shm_joins_host, networks: None })
+    }
+
+    fn add_networks(&mut self, devices: Devices, exchange: Box<dyn Exchange>) -> Result<(), FabricError> {
+        let networks = Networks::new(devices, exchange, &self.job, self.shm.most_links())?;
+        let knocker = Knocker::new().map_err(FabricError::Doorbell)?;
+        self.shm.also_knock(knocker.name());
+        self.networks = Some((Box::new(networks), Arc::new(knocker)));
+        Ok(())
     }
 
     #[inline(always)]
@@ -72,9 +122,13 @@ impl Fabric {
         self.job.me
     }
 
-    pub fn shares_memory_with(&self, process: ProcessId) -> bool {
+    fn is_on_this_host(&self, process: ProcessId) -> bool {
         let Job { me, hosts, .. } = &self.job;
         process.job == me.job && hosts.host_of(process.index) == hosts.host_of(me.index)
+    }
+
+    pub fn shares_memory_with(&self, process: ProcessId) -> bool {
+        process == self.me() || (self.shm_joins_host && self.is_on_this_host(process))
     }
 
     /// The peer for a process that [`Fabric::peer`] has met.
@@ -88,41 +142,64 @@ impl Fabric {
         if let Some(peer) = self.known_peer(process) {
             return Ok(peer);
         }
-        if !self.shares_memory_with(process) {
-            return Err(FabricError::Unreachable(process));
-        }
-        let (index, peer) =
-            (process.index as usize, PeerId::shm(self.shm.link(self.job.hosts.local_index(process.index))));
+        let (shares_memory, on_this_host) = (self.shares_memory_with(process), self.is_on_this_host(process));
+        let peer = match &mut self.networks {
+            _ if shares_memory => {
+                let region = if self.shm_joins_host { self.job.hosts.local_index(process.index) } else { 0 };
+                PeerId::new(self.shm.link(region))
+            }
+            Some((networks, _)) if process.job == self.job.me.job => {
+                networks.peer(process.index, on_this_host)
+            }
+            _ => return Err(FabricError::Unreachable(process)),
+        };
+        let index = process.index as usize;
         self.known.resize(self.known.len().max(index + 1), None);
         self.known[index] = Some(peer);
         Ok(peer)
     }
 
-    pub fn peers(&self) -> impl Iterator<Item = PeerId> + use<> {
-        (0..self.shm.link_count()).map(PeerId::shm)
+    pub fn peers(&self) -> Vec<PeerId> {
+        let on_networks = self.networks.iter().flat_map(|(networks, _)| networks.peers());
+        (0..self.shm.link_count()).map(PeerId::new).chain(on_networks).collect()
     }
 
-    /// Whether frames to `peer` have a path of their own.
+    /// For a peer that shared memory does not serve.
+    fn path(&mut self, peer: PeerId) -> (&mut Net, u32) {
+        self.networks.as_mut().expect("every peer has a transport").0.path(peer)
+    }
+
+    /// Whether frames to `peer` have a path of their own in shared memory.
     pub fn has_lane(&self, peer: PeerId) -> bool {
-        self.shm.has_lane(peer.link())
+        self.shm.has_link(peer) && self.shm.has_lane(peer.link())
     }
 
     pub fn route(&mut self, peer: PeerId) -> Route {
-        let device = if self.shm.reaches(peer.link()) { "cross-process copy" } else { "two-copy pipeline" };
-        Route { transport: "shm".to_owned(), device: device.to_owned() }
+        if self.shm.has_link(peer) {
+            let device =
+                if self.shm.reaches(peer.link()) { "cross-process copy" } else { "two-copy pipeline" };
+            return Route { transport: "shm".to_owned(), device: device.to_owned() };
+        }
+        let abilities = self.path(peer).0.abilities();
+        Route { transport: abilities.transport.clone(), device: abilities.device.clone() }
     }
 
     #[inline(always)]
-    pub fn limits(&self, _peer: PeerId) -> Limits {
-        shm::LIMITS
+    pub fn limits(&mut self, peer: PeerId) -> Limits {
+        if self.shm.has_link(peer) { shm::LIMITS } else { self.path(peer).0.limits() }
     }
 
     /// Whether a run of frames with `bytes` of payload in all would probably go at once.
     pub fn has_room(&mut self, peer: PeerId, frames: usize, bytes: usize) -> bool {
-        self.shm.has_room(peer.link(), frames, bytes)
+        if self.shm.has_link(peer) {
+            return self.shm.has_room(peer.link(), frames, bytes);
+        }
+        let (net, link) = self.path(peer);
+        net.has_room(link, frames)
     }
 
-    /// Sends one frame, whose payload `fill` writes in place. False if there is no room now.
+    /// Sends one frame, whose payload `fill` writes in place, perhaps more than once. False if there
+    /// is no room now.
     #[inline(always)]
     pub fn send(
         &mut self,
@@ -130,9 +207,13 @@ impl Fabric {
         urgency: Urgency,
         head: &[u64],
         payload_bytes: usize,
-        fill: impl FnOnce(&mut [u8], Stores),
+        fill: impl Fn(&mut [u8], Stores),
     ) -> bool {
-        self.shm.send(to.link(), urgency, head, payload_bytes, fill)
+        if self.shm.has_link(to) {
+            return self.shm.send(to.link(), urgency, head, payload_bytes, fill);
+        }
+        let (net, link) = self.path(to);
+        net.send(link, urgency, head, payload_bytes, &mut |out| fill(out, Stores::Cached))
     }
 
     /// Sends a tiny frame if its quickest path is free. If not, [`Fabric::send`] may still find room.
@@ -141,10 +222,23 @@ impl Fabric {
         self.shm.send_tiny(to.link(), head, payload)
     }
 
-    /// Hands frames that have arrived to `sink`, and returns whether there were any.
+    /// Hands what has arrived to `sink`, and returns whether there was anything. Some polls pass over
+    /// an idle network.
     #[inline(always)]
     pub fn poll(&mut self, sink: &mut impl Sink) -> bool {
-        self.shm.poll(sink)
+        let busy = self.shm.poll(sink);
+        match &mut self.networks {
+            Some((networks, _)) => networks.poll(sink) | busy,
+            None => busy,
+        }
+    }
+
+    /// Makes the next poll look everywhere.
+    #[inline(always)]
+    pub fn skip_no_poll(&mut self) {
+        if let Some((networks, _)) = &mut self.networks {
+            networks.skip_no_poll();
+        }
     }
 
     /// Whether something waits for room, which wakes nobody when it comes.
@@ -152,65 +246,13 @@ impl Fabric {
         self.shm.is_blocked()
     }
 
-    pub fn announce_sleep(&self) -> Sleep {
-        self.shm.announce_sleep()
+    /// Starts a barrier through the launcher, if the job has a network. Closing a network drops what it
+    /// has not sent, so the last word before that cannot go over it.
+    pub fn enter_fence(&mut self) -> Result<bool, FabricError> {
+        Ok(self.networks.as_mut().map(|(networks, _)| networks.enter_fence()).transpose()?.is_some())
     }
 
-    /// Wakes this process's own sleeping threads.
-    pub fn wake(&self) {
-        self.shm.wake();
-    }
-
-    /// Whether the peer is on this host, but shares no cache with this process.
-    pub fn is_far(&self, peer: PeerId) -> bool {
-        self.shm.is_far(peer.link())
-    }
-
-    /// Direct access to a peer's memory, if this process has it.
-    pub fn direct(&mut self, peer: PeerId) -> Option<Direct<'_>> {
-        self.shm.reaches(peer.link()).then(|| Direct { shm: &mut self.shm, link: peer.link() })
-    }
-
-    /// A counter from which this process and the sender of a large message claim its pieces.
-    pub fn open_tally(&mut self) -> Option<Tally> {
-        self.shm.open_tally()
-    }
-
-    /// Every byte must have been claimed.
-    pub fn close_tally(&mut self, tally: Tally) {
-        self.shm.close_tally(tally);
-    }
-
-    /// Claims about `wanted` more of a message's `total` bytes. A sender names the `receiver`.
-    pub fn claim(
-        &self,
-        receiver: Option<PeerId>,
-        tally: Tally,
-        wanted: usize,
-        total: usize,
-    ) -> Option<Range<usize>> {
-        self.shm.claim(receiver.map(PeerId::link), tally, wanted, total)
-    }
-}
-
-/// Copies that are done when the call returns. After one has failed, the peer is out of reach.
-pub struct Direct<'a> {
-    shm: &'a mut Shm,
-    link: u32,
-}
-
-impl Direct<'_> {
-    /// # Safety
-    /// `local` must be writable for `bytes`, and the peer must have offered `remote`.
-    pub unsafe fn get(self, remote: u64, local: *mut u8, bytes: usize) -> bool {
-        // SAFETY: as the caller promises.
-        unsafe { self.shm.get(self.link, remote, local, bytes) }
-    }
-
-    /// # Safety
-    /// `local` must be readable for `bytes`, and the peer must have offered `remote` for writing.
-    pub unsafe fn put(self, remote: u64, local: *const u8, bytes: usize) -> bool {
-        // SAFETY: as the caller promises.
-        unsafe { self.shm.put(self.link, remote, local, bytes) }
+    pub fn has_passed_fence(&self) -> bool {
+        self.networks.as_ref().is_some_and(|(networks, _)| networks.has_passed_fence())
     }
 }

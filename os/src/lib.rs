@@ -4,6 +4,8 @@ pub mod clock;
 pub mod copy;
 pub mod cpus;
 pub mod cross_copy;
+pub mod guest;
 pub mod mapping;
+pub mod net;
 pub mod settings;
 pub mod sync;

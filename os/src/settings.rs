@@ -20,6 +20,10 @@ macro_rules! settings {
 }
 
 settings! {
+    TRANSPORT = "auto", "The transports that may be used: a list of `shm`, `ofi:verbs`, `ofi:tcp`, `ofi:shm` or `ofi:PROVIDER`.";
+    IFACE = "", "The network between hosts: an interface such as `eth1`, or a subnet such as `10.1.0.0/16`.";
+    LIBFABRIC = "libfabric.so.1", "The libfabric library to open when a network is needed.";
+    VIRTUAL_HOSTS = "1", "Deals the ranks of one machine in turn onto this many hosts, which talk over the network.";
     WAIT = "auto", "How a rank waits: `auto` spins, then sleeps, and yields at once where ranks outnumber cores; `spin` never sleeps; `yield` always yields.";
     SHM_LANES = "16", "How many peers of a rank can have a shared-memory lane of their own, up to 16.";
     SHM_CROSS_COPY = "on", "Whether large messages may use cross-process copy (`on` or `off`).";

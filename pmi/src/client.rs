@@ -2,6 +2,7 @@
 
 use std::env;
 use std::io::{self, Write};
+use std::net::{IpAddr, Ipv4Addr};
 use std::os::fd::OwnedFd;
 
 use rustix::thread::sched_getaffinity;
@@ -11,7 +12,7 @@ use crate::control::{
     Address, Admission, CONTROL_VARIABLE, Connection, MAX_FRAME_BYTES, RANK_VARIABLE, Request,
     new_host_memory,
 };
-use crate::{HostMap, JobId, PmiError, ProcessId};
+use crate::{Exchange, HostMap, JobId, PmiError, ProcessId};
 
 /// What a process knows of its job from the start.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +29,10 @@ pub struct Job {
     pub host_cores: u32,
     /// The ranks that share those processors.
     pub machine_ranks: u32,
+    /// Marks the job's datagrams. It is random, and has nothing to do with the launcher's secret.
+    pub network_key: u64,
+    /// This host's address on a network that reaches all the others.
+    pub network_address: Option<IpAddr>,
 }
 
 #[derive(Debug)]
@@ -68,6 +73,8 @@ impl Client {
             launcher_pid: None,
             host_cores,
             machine_ranks: 1,
+            network_key: JobId::random()?.0,
+            network_address: Some(Ipv4Addr::LOCALHOST.into()),
         };
         Ok(Client { job, memory: new_host_memory()?, launcher: None })
     }
@@ -79,6 +86,11 @@ impl Client {
     /// The memfd that this job's ranks on this host share. It starts empty.
     pub fn host_memory(&self) -> Result<OwnedFd, PmiError> {
         Ok(self.memory.try_clone()?)
+    }
+
+    /// For a job of several processes.
+    pub fn exchange(&self) -> Result<Box<dyn Exchange>, PmiError> {
+        Ok(Box::new(self.launcher.as_ref().ok_or(PmiError::Environment)?.try_clone()?))
     }
 
     /// Ends the whole job. `message` is printed as a line, once however many ranks abort.

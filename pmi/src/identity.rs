@@ -37,3 +37,8 @@ impl fmt::Display for ProcessId {
         write!(f, "process {} of job {:016x}", self.index, self.job.0)
     }
 }
+
+/// How the names begin of the files in `/dev/shm` that another library makes for a job's processes.
+pub fn shm_file_prefix(job: JobId) -> String {
+    format!("weft-{:016x}-", job.0)
+}

@@ -3,10 +3,12 @@
 mod client;
 pub mod control;
 mod error;
+mod exchange;
 mod host_map;
 mod identity;
 
 pub use client::{Client, Job, abort_status};
 pub use error::PmiError;
+pub use exchange::{Exchange, MAX_CARD_BYTES, News};
 pub use host_map::{HostBlock, HostMap};
-pub use identity::{JobId, MAX_JOB_SIZE, ProcessId};
+pub use identity::{JobId, MAX_JOB_SIZE, ProcessId, shm_file_prefix};

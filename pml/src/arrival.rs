@@ -1,6 +1,6 @@
 //! Frames as they arrive: put back in order, checked, and acted on.
 
-use weft_fabric::{Flow, Frame, PeerId, Sink, Word};
+use weft_fabric::{Bulk, FabricError, Flow, Frame, PeerId, Sink, Word};
 
 use crate::credit::WINDOW_BYTES;
 use crate::receive::{Body, Message};
@@ -31,6 +31,16 @@ impl Sink for State {
             Some(envelope) if peer.early.is_empty() => self.short(from, envelope, frame.payload),
             _ => self.any_frame(from, frame.head, frame.payload),
         }
+    }
+
+    fn bulk_done(&mut self, peer: PeerId, bulk: Bulk) {
+        if self.transferred(peer, Key::from_bits(bulk.id), bulk.bytes).is_none() {
+            self.fail(PmlError::Garbled { kind: 0 });
+        }
+    }
+
+    fn fail(&mut self, error: FabricError) {
+        State::fail(self, error.into());
     }
 }
 

@@ -1,5 +1,7 @@
 //! Leaving in good order: nothing that this process has sent is lost, and nobody waits for it.
 
+use weft_fabric::Fabric;
+
 use crate::receive::Message;
 use crate::request::{Cancel, Request, Stage};
 use crate::wire::Header;
@@ -32,8 +34,7 @@ impl Pml {
 
     /// Asks every peer that has been sent to for word that it has handled all of it.
     pub fn start_drain(&mut self) {
-        let peers = self.fabric.iter().flat_map(|fabric| fabric.peers());
-        for id in peers.collect::<Vec<_>>() {
+        for id in self.fabric.as_ref().map(Fabric::peers).unwrap_or_default() {
             if self.state.peer(id).sent != 0 {
                 self.state.tell(id, Header::Drain);
                 self.state.undrained += 1;

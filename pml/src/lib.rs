@@ -14,6 +14,7 @@ mod rendezvous;
 mod request;
 mod send;
 mod slab;
+mod transfers;
 mod wire;
 
 use weft_fabric::shm::Tally;
@@ -135,6 +136,7 @@ impl Pml {
         let (mut busy, mut at) = (false, 0);
         while let Some(&id) = self.state.active.get(at) {
             self.answer_offers(id);
+            self.expect_transfers(id);
             busy |= self.flush_backlog(id);
             if with_bulk && !self.state.peers[id.index()].transfers.is_empty() {
                 busy |= self.push(id) || self.fetch(id);
@@ -153,7 +155,7 @@ impl Pml {
 
     /// Whether something waits for room in a transport, which wakes nobody when it comes.
     pub fn is_blocked(&self) -> bool {
-        let waits = |peer: &peer::Peer| !peer.backlog.is_empty() || peer.transfers.is_pushing();
+        let waits = |peer: &peer::Peer| !peer.backlog.is_empty() || peer.transfers.waits_for_room();
         self.fabric.as_ref().is_some_and(Fabric::is_blocked)
             || self.state.active.iter().any(|id| waits(&self.state.peers[id.index()]))
     }

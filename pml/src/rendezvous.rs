@@ -13,8 +13,10 @@ use weft_datatype::Buffer;
 use weft_fabric::shm::Tally;
 use weft_fabric::{Fabric, PeerId};
 
+use crate::credit::PROMISED_BYTES;
 use crate::request::{Request, Role, Stage};
 use crate::send::piece_bytes;
+use crate::transfers::start_transfer;
 use crate::wire::{Acceptance, Header, Source};
 use crate::{Pml, RequestKey, State};
 
@@ -42,25 +44,29 @@ pub(crate) struct Transfers {
     pub offered: usize,
     /// How many of the first fetches are known to have no share left.
     spent: usize,
+    /// How many fetches have an unposted share.
+    pub unposted: usize,
     /// How many of the last fetches the sender has not heard of.
     unanswered: usize,
     /// Since when the sender has brought nothing, if that has been noticed.
     quiet_since: Option<Instant>,
 }
 
-struct Fetch {
-    send: RequestKey,
-    receive: RequestKey,
+pub(crate) struct Fetch {
+    pub send: RequestKey,
+    pub receive: RequestKey,
     source: Source,
-    share: Share,
+    pub share: Share,
     fetched_any: bool,
 }
 
 /// What is left for the receiver to fetch.
-enum Share {
+pub(crate) enum Share {
     Nothing,
     /// All of this range, without the sender.
     Alone(Range<usize>),
+    /// This range, as transfers that the network has yet to be told to expect.
+    Unposted(Range<usize>),
     /// Whatever it claims, at once or when the sender has gone quiet.
     Claimed {
         tally: Tally,
@@ -69,12 +75,19 @@ enum Share {
 }
 
 impl Transfers {
+    /// Every offer must have been answered.
+    pub fn first_with_share(&mut self) -> Option<(&mut Fetch, &mut Option<Instant>)> {
+        let spent = |fetch: &&Fetch| matches!(fetch.share, Share::Nothing);
+        self.spent += self.fetches.range(self.spent..).take_while(spent).count();
+        Some((self.fetches.get_mut(self.spent)?, &mut self.quiet_since))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.pushes.is_empty() && self.fetches.is_empty()
     }
 
-    pub fn is_pushing(&self) -> bool {
-        !self.pushes.is_empty()
+    pub fn waits_for_room(&self) -> bool {
+        !self.pushes.is_empty() || self.unposted > 0
     }
 }
 
@@ -108,8 +121,11 @@ impl State {
     pub(crate) fn accepted(&mut self, from: PeerId, acceptance: Acceptance) -> Option<()> {
         self.expects(from, acceptance.send, Stage::Announced)?;
         let Acceptance { send, bytes, ref owed, .. } = acceptance;
-        (owed.end <= bytes && bytes <= self.requests[send].buffer.len()).then_some(())?;
-        let offer = self.requests[send].number;
+        let request = &mut self.requests[send];
+        let has_source = acceptance.address == 0 || request.buffer.as_contiguous().is_some();
+        (has_source && owed.end <= bytes && bytes <= request.buffer.len()).then_some(())?;
+        request.message_bytes = bytes;
+        let offer = request.number;
         self.activate(from).transfers.pushes.push_back((offer, acceptance));
         Some(())
     }
@@ -132,7 +148,7 @@ impl State {
         self.count_arrived(from, receive, bytes)
     }
 
-    fn count_arrived(&mut self, from: PeerId, receive: RequestKey, bytes: usize) -> Option<()> {
+    pub(crate) fn count_arrived(&mut self, from: PeerId, receive: RequestKey, bytes: usize) -> Option<()> {
         let request = &mut self.requests[receive];
         let missing = (request.accepted_bytes() - request.moved_bytes).checked_sub(bytes)?;
         request.moved_bytes += bytes;
@@ -167,7 +183,7 @@ impl State {
         self.peers[request.peer.index()].transfers.offered -= usize::from(request.role == Role::Offer);
     }
 
-    fn sent_whole(&mut self, send: RequestKey) {
+    pub(crate) fn sent_whole(&mut self, send: RequestKey) {
         self.end_announcement(send);
         self.finish(send);
     }
@@ -197,6 +213,12 @@ impl Pml {
                 tally: 0,
                 address: 0,
             };
+            let is_dense = fetch.source.address != 0 && request.buffer.as_contiguous().is_some();
+            if is_dense && bytes > PROMISED_BYTES && fabric.limits(id).bulk_bytes > 0 {
+                fetch.share = Share::Unposted(0..bytes);
+                transfers.unposted += 1;
+                continue;
+            }
             if fetch.source.address != 0 && fabric.direct(id).is_some() {
                 let is_own = fabric.known_peer(fabric.me()) == Some(id);
                 let Some(tally) = (!is_own).then(|| fabric.open_tally()).flatten() else {
@@ -218,14 +240,14 @@ impl Pml {
     /// Fetches one piece if that is due, and returns whether it was.
     pub(crate) fn fetch(&mut self, id: PeerId) -> bool {
         let (Some(fabric), state) = (&mut self.fabric, &mut self.state) else { return false };
-        let Transfers { fetches, spent, quiet_since, .. } = &mut state.peers[id.index()].transfers;
-        *spent += fetches.range(*spent..).take_while(|fetch| matches!(fetch.share, Share::Nothing)).count();
-        let Some(fetch) = fetches.get_mut(*spent) else { return false };
+        let Some((fetch, quiet_since)) = state.peers[id.index()].transfers.first_with_share() else {
+            return false;
+        };
         let request = &state.requests[fetch.receive];
         let (send, receive, bytes) = (fetch.send, fetch.receive, request.accepted_bytes());
         let wanted = direct_piece_bytes(bytes);
         let piece = match &mut fetch.share {
-            Share::Nothing => return false,
+            Share::Nothing | Share::Unposted(_) => return false,
             Share::Alone(rest) => {
                 let piece = rest.start..rest.end.min(rest.start + wanted);
                 rest.start = piece.end;
@@ -274,9 +296,12 @@ impl Pml {
         let Some(request) = state.requests.get_mut(send).filter(is_open) else {
             return peer.transfers.pushes.pop_front().is_some();
         };
+        if push.address != 0 && fabric.limits(id).bulk_bytes > 0 {
+            return start_transfer(fabric, request, push) && peer.transfers.pushes.pop_front().is_some();
+        }
         let source =
             request.buffer.as_contiguous().filter(|_| push.address != 0 && fabric.direct(id).is_some());
-        let frame_bytes = piece_bytes(bytes, fabric.limits(id).frame_bytes);
+        let frame_bytes = piece_bytes(bytes, fabric.limits(id));
         if push.owed.is_empty() {
             // A piece that we claim and cannot send would be out of the receiver's reach.
             if source.is_none() && !fabric.has_room(id, 1, 2 * frame_bytes) {

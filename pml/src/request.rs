@@ -37,7 +37,7 @@ pub struct Request {
     pub(crate) buffer: Buffer,
     /// For a matched receive, the message's.
     pub(crate) envelope: Envelope,
-    /// The length of the matched message, which may exceed the buffer's.
+    /// The length of the matched message, which may exceed the buffer's. For a send, what was accepted.
     pub(crate) message_bytes: usize,
     /// What this side has sent, or what has arrived.
     pub(crate) moved_bytes: usize,
@@ -63,7 +63,7 @@ pub(crate) enum Cancel {
 pub struct Completion {
     pub source: i32,
     pub tag: i32,
-    /// The bytes that a receive stored; 0 for a send.
+    /// The bytes that a receive stored. It means nothing for a send.
     pub bytes: usize,
     /// The message's length, if the receive had no room for all of it.
     pub truncated_from: Option<usize>,

@@ -1,7 +1,7 @@
 //! Sends: straight to the transport where possible, and otherwise through the peer's backlog.
 
 use weft_datatype::Buffer;
-use weft_fabric::{Fabric, PeerId, TINY_BYTES, Urgency};
+use weft_fabric::{Fabric, Limits, PeerId, TINY_BYTES, Urgency};
 use weft_pmi::ProcessId;
 
 use crate::credit::PROMISED_BYTES;
@@ -10,10 +10,6 @@ use crate::request::{Request, Role, Stage};
 use crate::wire::{self, Header, Heading, Source};
 use crate::{Envelope, Key, Pml, PmlError, RequestKey, SlabFull, payload};
 
-/// A longer message goes in frames of about an eighth of it, but no less than this, so that the
-/// receiver copies one while the sender copies the next.
-const LEAST_PIECE_BYTES: usize = 8 << 10;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     Standard,
@@ -21,8 +17,10 @@ pub enum Mode {
     Synchronous,
 }
 
-pub(crate) fn piece_bytes(message_bytes: usize, frame_bytes: usize) -> usize {
-    (message_bytes / 8).next_power_of_two().max(LEAST_PIECE_BYTES).min(frame_bytes)
+/// A long message goes in frames of about an eighth of it, so that the receiver copies one while the
+/// sender copies the next.
+pub(crate) fn piece_bytes(message_bytes: usize, limits: Limits) -> usize {
+    (message_bytes / 8).next_power_of_two().clamp(limits.whole_bytes, limits.frame_bytes)
 }
 
 impl Peer {
@@ -57,7 +55,8 @@ impl Pml {
     fn send_short(&mut self, to: ProcessId, envelope: Envelope, buffer: &Buffer) -> Option<(PeerId, u32)> {
         self.send_short_with(to, envelope, buffer.len(), |fabric, id, head| {
             let fill = |out: &mut [u8], stores| payload::load(buffer, 0, out, stores);
-            buffer.len() <= LEAST_PIECE_BYTES && fabric.send(id, Urgency::Prompt, &head, buffer.len(), fill)
+            buffer.len() <= fabric.limits(id).whole_bytes
+                && fabric.send(id, Urgency::Prompt, &head, buffer.len(), fill)
         })
     }
 
@@ -196,7 +195,7 @@ impl Pml {
 fn advance_send(fabric: &mut Fabric, peer: &mut Peer, key: RequestKey, request: &mut Request) -> bool {
     let (id, bytes) = (request.peer, request.buffer.len());
     let limits = fabric.limits(id);
-    let piece = piece_bytes(bytes, limits.frame_bytes);
+    let piece = piece_bytes(bytes, limits);
     if request.stage == Stage::Queued {
         request.number = peer.sent;
         // The rest of a long message that stalls would wait for our next call, where an offer

@@ -42,7 +42,7 @@ pub struct Acceptance {
     /// What the sender must bring, beside what it claims from the tally.
     pub owed: Range<usize>,
     pub tally: u64,
-    /// Where the sender may write directly, or 0.
+    /// Where the sender may write directly: an address on this host, or a tag on a network; or 0.
     pub address: u64,
 }
 

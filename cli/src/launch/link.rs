@@ -20,6 +20,7 @@ const MAX_FRAME_BYTES: usize = 1 << 24;
 pub struct Plan {
     pub job: JobId,
     pub secret: Secret,
+    pub network_key: u64,
     pub hosts: HostMap,
     pub host: u32,
     /// In order of rank, for the whole job.

@@ -34,6 +34,7 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
             let plan = Plan {
                 job: JobId::random()?,
                 secret: Secret::random()?,
+                network_key: JobId::random()?.0,
                 hosts: HostMap::single_host(size),
                 host: 0,
                 apps,

@@ -6,8 +6,9 @@
 
 use std::time::Duration;
 
-use weft_os::sync::Ordering::{Relaxed, Release, SeqCst};
-use weft_os::sync::{self, AtomicU32};
+use weft_os::net::Knocker;
+use weft_os::sync::Ordering::{AcqRel, Relaxed, SeqCst};
+use weft_os::sync::{self, AtomicU32, AtomicU64};
 
 pub const GRACE: Duration = Duration::from_micros(200);
 
@@ -15,8 +16,12 @@ pub const GRACE: Duration = Duration::from_micros(200);
 const ASLEEP: u32 = 1;
 
 #[derive(Default)]
-#[repr(transparent)]
-pub struct Doorbell(AtomicU32);
+#[repr(C)]
+pub struct Doorbell {
+    state: AtomicU32,
+    /// The name of a socket that the owner sleeps on instead, or 0.
+    knocker: AtomicU64,
+}
 
 /// Lets its holder sleep until the next ring, or not at all if that has come already.
 #[derive(Clone, Copy)]
@@ -26,7 +31,7 @@ impl Doorbell {
     #[inline(always)]
     pub fn ring(&self) {
         sync::light_fence();
-        let state = self.0.load(Relaxed);
+        let state = self.state.load(Relaxed);
         if state & ASLEEP != 0 {
             self.wake(state);
         }
@@ -34,23 +39,30 @@ impl Doorbell {
 
     #[cold]
     fn wake(&self, state: u32) {
-        if self.0.compare_exchange(state, state.wrapping_add(1), Release, Relaxed).is_ok() {
-            sync::futex_wake(&self.0, u32::MAX);
+        if self.state.compare_exchange(state, state.wrapping_add(1), AcqRel, Relaxed).is_ok() {
+            sync::futex_wake(&self.state, u32::MAX);
+            if let name @ 1.. = self.knocker.load(Relaxed) {
+                Knocker::knock(name);
+            }
         }
     }
 
+    pub fn also_knock(&self, knocker: u64) {
+        self.knocker.store(knocker, Relaxed);
+    }
+
     pub fn announce(&self) -> Announcement {
-        let announcement = Announcement(self.0.fetch_or(ASLEEP, SeqCst) | ASLEEP);
+        let announcement = Announcement(self.state.fetch_or(ASLEEP, SeqCst) | ASLEEP);
         sync::fence(SeqCst);
         announcement
     }
 
     /// The caller must have found no frame at least [`GRACE`] after the announcement.
     pub fn sleep(&self, announcement: Announcement, limit: Duration) {
-        sync::futex_wait(&self.0, announcement.0, Some(limit));
+        sync::futex_wait(&self.state, announcement.0, Some(limit));
     }
 
     pub fn has_rung(&self, since: Announcement) -> bool {
-        self.0.load(Relaxed) != since.0
+        self.state.load(Relaxed) != since.0
     }
 }

@@ -33,7 +33,8 @@ pub use doorbell::GRACE;
 pub use segment::MAX_LANES;
 pub use tally::Tally;
 
-pub const LIMITS: Limits = Limits { frame_bytes: 32 << 10, eager_bytes: 64 << 10 };
+pub const LIMITS: Limits =
+    Limits { whole_bytes: 8 << 10, frame_bytes: 32 << 10, eager_bytes: 64 << 10, bulk_bytes: 0 };
 
 /// One poll takes no more than this from one queue, so that the others get their turn.
 const FRAMES_PER_POLL: usize = 64;
@@ -127,6 +128,20 @@ impl Shm {
             *known = self.links.len() as u32;
         }
         *known - 1
+    }
+
+    #[inline(always)]
+    pub fn has_link(&self, peer: PeerId) -> bool {
+        peer.index() < self.links.len()
+    }
+
+    pub fn most_links(&self) -> u32 {
+        self.link_of.len() as u32
+    }
+
+    /// From now on, whoever rings this process's doorbell knocks on this socket too.
+    pub fn also_knock(&self, knocker: u64) {
+        self.own.doorbell.also_knock(knocker);
     }
 
     pub fn link_count(&self) -> u32 {
@@ -242,7 +257,7 @@ impl Shm {
             return Some(Flow::Continue);
         }
         let Frame { head, payload } = taken.frame();
-        let flow = sink.frame(PeerId::shm(index), Frame { head: &head[INBOX_PREFIX_WORDS..], payload });
+        let flow = sink.frame(PeerId::new(index), Frame { head: &head[INBOX_PREFIX_WORDS..], payload });
         drop(taken);
         self.warm(index);
         Some(flow)
@@ -303,11 +318,11 @@ impl Link {
     fn deliver_from_lane(&mut self, index: u32, sink: &mut impl Sink) -> Option<Flow> {
         let taken = self.lane.as_mut()?.take(self.received)?;
         self.received = self.received.wrapping_add(1);
-        Some(sink.frame(PeerId::shm(index), taken.frame()))
+        Some(sink.frame(PeerId::new(index), taken.frame()))
     }
 }
 
-/// An announced sleep. It borrows nothing, so its holder can let go of the engine's lock.
+/// An announced sleep.
 pub struct Sleep {
     segment: Arc<Segment>,
     index: u32,
@@ -315,11 +330,15 @@ pub struct Sleep {
 }
 
 impl Sleep {
-    /// Returns whether somebody rang. A poll at least [`GRACE`] after the announcement must have
-    /// found nothing.
-    pub fn until_woken(&self, limit: Duration) -> bool {
-        let doorbell = &self.segment.region(self.index).doorbell;
-        doorbell.sleep(self.announced, limit);
-        doorbell.has_rung(self.announced)
+    fn doorbell(&self) -> &doorbell::Doorbell {
+        &self.segment.region(self.index).doorbell
+    }
+
+    pub fn sleep(&self, limit: Duration) {
+        self.doorbell().sleep(self.announced, limit);
+    }
+
+    pub fn has_rung(&self) -> bool {
+        self.doorbell().has_rung(self.announced)
     }
 }

@@ -87,6 +87,14 @@ pub enum Request {
         code: i32,
         message: String,
     },
+    /// These three are the calls of [`crate::Exchange`], and are answered with [`crate::News`].
+    Publish {
+        card: Vec<u8>,
+    },
+    Ask {
+        index: u32,
+    },
+    Fence,
 }
 
 fn versioned(mut frame: Vec<u8>, body: &impl Serialize) -> Vec<u8> {

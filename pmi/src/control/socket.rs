@@ -15,8 +15,8 @@ use rustix::process::geteuid;
 use super::{
     Address, Admission, MAX_FRAME_BYTES, Request, Secret, VERSION, decode, encode, split_version, versioned,
 };
-use crate::PmiError;
 use crate::identity::random_bytes;
+use crate::{Exchange, News, PmiError};
 
 /// The empty file that a job's ranks on one host share.
 pub fn new_host_memory() -> io::Result<OwnedFd> {
@@ -115,6 +115,10 @@ impl Connection {
         }
     }
 
+    pub(crate) fn try_clone(&self) -> io::Result<Connection> {
+        Ok(Connection { socket: self.socket.try_clone()?, peer_pid: self.peer_pid })
+    }
+
     pub(crate) fn request(&self, request: &Request) -> io::Result<()> {
         self.send(&encode(Vec::new(), request), None)
     }
@@ -180,6 +184,38 @@ impl Connection {
             _ => None,
         });
         Received::Frame((frame, descriptor))
+    }
+}
+
+/// The launcher never waits for a rank to read, so a request blocks only for a moment.
+impl Exchange for Connection {
+    fn publish(&mut self, card: &[u8]) -> Result<(), PmiError> {
+        Ok(self.request(&Request::Publish { card: card.to_vec() })?)
+    }
+
+    fn ask(&mut self, index: u32) -> Result<(), PmiError> {
+        Ok(self.request(&Request::Ask { index })?)
+    }
+
+    fn enter_fence(&mut self) -> Result<(), PmiError> {
+        Ok(self.request(&Request::Fence)?)
+    }
+
+    fn poll(&mut self) -> Result<Option<News>, PmiError> {
+        if net::recv(&self.socket, &mut [0u8; 0], RecvFlags::PEEK | RecvFlags::DONTWAIT) == Err(Errno::AGAIN)
+        {
+            return Ok(None);
+        }
+        match self.receive() {
+            Received::Frame((frame, _)) => decode(&frame).map(Some),
+            Received::Nothing | Received::Closed => {
+                Err(PmiError::Unreachable(io::ErrorKind::BrokenPipe.into()))
+            }
+        }
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.as_fd())
     }
 }
 

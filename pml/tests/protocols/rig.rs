@@ -40,7 +40,7 @@ impl Rig {
         let fabric = |index| {
             let me = ProcessId { index, ..client.job().me };
             let job = Job { me, size, hosts: HostMap::single_host(size), ..client.job().clone() };
-            Fabric::with_options(&job, client.host_memory().unwrap(), options).unwrap()
+            Fabric::over_shm(&job, client.host_memory().ok(), options).unwrap()
         };
         Rig::of((0..size).map(fabric).collect())
     }

@@ -63,6 +63,8 @@ impl Door {
                 launcher_pid: None,
                 host_cores,
                 machine_ranks: ranks.len() as u32,
+                network_key: plan.network_key,
+                network_address: Some(std::net::Ipv4Addr::LOCALHOST.into()),
             },
             seats: ranks.iter().map(|&(rank, appnum)| (rank, seat(appnum))).collect(),
             connected: 0,
@@ -184,7 +186,7 @@ impl Door {
             Received::Frame(Request::Abort { code, message }) => {
                 self.reports.push(Report::Aborted { rank, code, message });
             }
-            Received::Closed => self.reports.push(Report::Lost { rank }),
+            Received::Closed | Received::Frame(_) => self.reports.push(Report::Lost { rank }),
         }
         seat.connection = None;
         self.connected -= 1;

@@ -1,0 +1,327 @@
+//! Frames and large transfers over any [`Device`]. Real networks and the simulated one share this.
+
+pub mod device;
+mod prefix;
+mod staging;
+
+use std::hash::{BuildHasher, RandomState};
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+use weft_pmi::Job;
+
+use crate::networks::Paths;
+use crate::{Bulk, FabricError, Limits, PeerId, Sink, Urgency};
+use device::{Abilities, Address, Device, Event, Loan, Posted, Registration, Rest};
+use staging::{Staging, StagingBuffer};
+
+/// The longest datagram that a device need carry.
+pub const DATAGRAM_BYTES: usize = (64 << 10) + prefix::MOST_OVERHEAD_BYTES.next_multiple_of(64);
+
+/// Longer datagrams are better copied once, into a staging buffer, than twice.
+const INJECT_BYTES: usize = 256;
+
+/// Staging buffers that one peer may tie up, so that one that makes no calls stalls no other.
+const PROMPT_LOANS: u32 = 72;
+const BULK_LOANS: u32 = 4;
+
+struct Link {
+    peer: PeerId,
+    index: u32,
+    /// Known once the peer's card has come.
+    address: Option<Address>,
+    host: String,
+    asked: bool,
+    staged: u32,
+}
+
+enum Lent {
+    Staging(StagingBuffer),
+    Bulk { registration: Registration, bulk: Bulk, receiving: bool },
+}
+
+pub(crate) struct Net {
+    /// First, so that it is closed before the memory that it may hold is freed.
+    device: Box<dyn Device>,
+    state: State,
+}
+
+struct State {
+    /// Its place among the fabric's networks.
+    number: u8,
+    key: u64,
+    own_index: u32,
+    job_size: u32,
+    links: Vec<Link>,
+    link_of: FxHashMap<u32, u32>,
+    staging: Staging,
+    loans: Slab<(u32, Lent)>,
+    /// Processes whose cards are needed, and not yet asked for.
+    wanted: Vec<u32>,
+    spent: Vec<Registration>,
+    tags: (RandomState, u64),
+    fault: Option<FabricError>,
+}
+
+impl State {
+    fn link(&mut self, index: u32, paths: &mut Paths) -> &mut Link {
+        let link = *self.link_of.entry(index).or_insert_with(|| {
+            let link = self.links.len() as u32;
+            let peer = paths.add(self.number, link);
+            self.links.push(Link {
+                peer,
+                index,
+                address: None,
+                host: String::new(),
+                asked: false,
+                staged: 0,
+            });
+            link
+        });
+        &mut self.links[link as usize]
+    }
+
+    fn fail(&mut self, link: Option<u32>, abilities: &Abilities, cause: String) {
+        let peer = link.map(|link| &self.links[link as usize]);
+        let peer =
+            peer.map_or("a peer".to_owned(), |Link { index, host, .. }| format!("rank {index} on {host}"));
+        let (transport, device) = (abilities.transport.clone(), abilities.device.clone());
+        self.fault.get_or_insert(FabricError::Link { peer, transport, device, cause });
+    }
+}
+
+impl Net {
+    pub fn new(device: Box<dyn Device>, number: u8, job: &Job) -> Net {
+        let state = State {
+            number,
+            key: job.network_key,
+            own_index: job.me.index,
+            job_size: job.size,
+            links: Vec::new(),
+            link_of: FxHashMap::default(),
+            staging: Staging::default(),
+            loans: Slab::new(),
+            wanted: Vec::new(),
+            spent: Vec::new(),
+            tags: (RandomState::new(), 0),
+            fault: None,
+        };
+        Net { device, state }
+    }
+
+    pub fn abilities(&self) -> &Abilities {
+        self.device.abilities()
+    }
+
+    pub fn name(&self) -> Vec<u8> {
+        self.device.name()
+    }
+
+    pub fn limits(&self) -> Limits {
+        let abilities = self.abilities();
+        let frame_bytes = (abilities.datagram_bytes - prefix::MOST_OVERHEAD_BYTES).min(64 << 10);
+        Limits {
+            whole_bytes: frame_bytes,
+            frame_bytes,
+            eager_bytes: 64 << 10,
+            bulk_bytes: abilities.transfer_bytes,
+        }
+    }
+
+    /// The peer with this index in the job. Its address is not looked up until it is sent to.
+    pub fn peer(&mut self, index: u32, paths: &mut Paths) -> PeerId {
+        self.state.link(index, paths).peer
+    }
+
+    pub fn take_wanted(&mut self) -> Option<u32> {
+        self.state.wanted.pop()
+    }
+
+    pub fn wants(&self, index: u32) -> bool {
+        self.state.link_of.get(&index).is_some_and(|&link| self.state.links[link as usize].address.is_none())
+    }
+
+    /// Takes in the address of a process that this network [wants](Net::wants).
+    pub fn introduce(&mut self, index: u32, host: &str, name: &[u8]) {
+        let link = self.state.link_of[&index];
+        host.clone_into(&mut self.state.links[link as usize].host);
+        match self.device.resolve(name) {
+            Ok(address) => self.state.links[link as usize].address = Some(address),
+            Err(cause) => self.state.fail(Some(link), self.device.abilities(), cause),
+        }
+    }
+
+    pub fn take_fault(&mut self) -> Option<FabricError> {
+        self.state.fault.take()
+    }
+
+    fn address(&mut self, link: u32) -> Option<Address> {
+        let link = &mut self.state.links[link as usize];
+        if !std::mem::replace(&mut link.asked, true) {
+            self.state.wanted.push(link.index);
+        }
+        link.address
+    }
+
+    fn went(&mut self, link: u32, posted: Posted) -> bool {
+        posted.unwrap_or_else(|cause| {
+            self.state.fail(Some(link), self.device.abilities(), cause);
+            false
+        })
+    }
+
+    pub fn has_room(&self, link: u32, frames: usize) -> bool {
+        self.state.links[link as usize].staged + frames as u32 <= PROMPT_LOANS
+    }
+
+    pub fn send(
+        &mut self,
+        link: u32,
+        urgency: Urgency,
+        head: &[u64],
+        payload_bytes: usize,
+        fill: &mut dyn FnMut(&mut [u8]),
+    ) -> bool {
+        let Some(address) = self.address(link) else { return false };
+        let State { key, own_index, .. } = self.state;
+        let bytes = prefix::datagram_bytes(head, payload_bytes);
+        if bytes <= self.abilities().inject_bytes.min(INJECT_BYTES) {
+            let datagram = &mut [0; INJECT_BYTES][..bytes];
+            fill(prefix::write(datagram, key, own_index, head));
+            let posted = self.device.inject(address, datagram);
+            return self.went(link, posted);
+        }
+        assert!(bytes <= self.abilities().datagram_bytes, "a frame fits the transport's limits");
+        let most = if urgency == Urgency::Bulk { BULK_LOANS } else { PROMPT_LOANS };
+        if self.state.links[link as usize].staged >= most {
+            return false;
+        }
+        let taken = self.state.staging.take(&mut *self.device);
+        let Ok(Some(buffer)) = taken.map_err(|error| self.state.fault.get_or_insert(error)) else {
+            return false;
+        };
+        // SAFETY: the buffer is ours, and holds the longest datagram.
+        fill(prefix::write(
+            unsafe { std::slice::from_raw_parts_mut(buffer.start, bytes) },
+            key,
+            own_index,
+            head,
+        ));
+        let token = self.state.loans.vacant_key() as u32;
+        let loan = Loan { start: buffer.start, bytes, registration: buffer.registration, token };
+        // SAFETY: the buffer is registered, and out of the pool until its event.
+        let posted = unsafe { self.device.send(address, None, loan) };
+        let went = self.went(link, posted);
+        if went {
+            self.state.loans.insert((link, Lent::Staging(buffer)));
+            self.state.links[link as usize].staged += 1;
+        } else {
+            self.state.staging.give_back(buffer);
+        }
+        went
+    }
+
+    /// Posts a receive, and returns the tag for its sender, which no stranger can guess.
+    ///
+    /// # Safety
+    /// As for [`crate::Fabric::expect_bulk`].
+    pub unsafe fn expect_bulk(
+        &mut self,
+        link: u32,
+        start: *mut u8,
+        bulk: Bulk,
+    ) -> Result<Option<u64>, FabricError> {
+        let (secret, count) = &mut self.state.tags;
+        *count += 1;
+        let tag = (secret.hash_one(*count) | 1) & self.device.abilities().tag_mask;
+        // SAFETY: the caller leaves the memory to the device.
+        let went = self.lend(link, start, bulk, true, |device, loan| unsafe { device.receive(tag, loan) })?;
+        Ok(went.then_some(tag))
+    }
+
+    /// # Safety
+    /// As for [`crate::Fabric::send_bulk`].
+    pub unsafe fn send_bulk(&mut self, link: u32, tag: u64, start: *mut u8, bulk: Bulk) -> bool {
+        let Some(address) = self.address(link) else { return false };
+        // SAFETY: the caller keeps the memory.
+        let went = self
+            .lend(link, start, bulk, false, |device, loan| unsafe { device.send(address, Some(tag), loan) });
+        went.map_err(|error| self.state.fault.get_or_insert(error)).unwrap_or(false)
+    }
+
+    fn lend(
+        &mut self,
+        link: u32,
+        start: *mut u8,
+        bulk: Bulk,
+        receiving: bool,
+        post: impl FnOnce(&mut dyn Device, Loan) -> Posted,
+    ) -> Result<bool, FabricError> {
+        let registration = match self.device.register(start, bulk.bytes) {
+            Ok(registration) => registration,
+            // Transfers that are under way will free locked memory.
+            Err(_) if !receiving && self.state.loans.iter().any(|(_, (_, lent))| lent.is_bulk_send()) => {
+                return Ok(false);
+            }
+            Err(error) => return Err(error),
+        };
+        let token = self.state.loans.vacant_key() as u32;
+        let posted = post(&mut *self.device, Loan { start, bytes: bulk.bytes, registration, token });
+        let went = self.went(link, posted);
+        if went {
+            self.state.loans.insert((link, Lent::Bulk { registration, bulk, receiving }));
+        } else {
+            self.device.deregister(registration);
+        }
+        Ok(went)
+    }
+
+    pub fn poll(&mut self, paths: &mut Paths, sink: &mut impl Sink) -> bool {
+        let (state, mut busy, mut failure) = (&mut self.state, false, None);
+        self.device.poll(&mut |event| {
+            match event {
+                Event::Datagram(datagram) => match prefix::read(datagram, state.key) {
+                    Some((sender, frame)) if sender < state.job_size => {
+                        sink.frame(state.link(sender, paths).peer, frame);
+                    }
+                    // A stranger must not even keep this process awake.
+                    _ => return,
+                },
+                Event::Returned { token, bytes } => match state.loans.remove(token as usize) {
+                    (link, Lent::Staging(buffer)) => {
+                        state.staging.give_back(buffer);
+                        state.links[link as usize].staged -= 1;
+                    }
+                    (link, Lent::Bulk { bulk, receiving: true, .. }) if bytes != bulk.bytes => {
+                        failure =
+                            Some((Some(link), format!("{bytes} bytes came where {} were due", bulk.bytes)));
+                    }
+                    (link, Lent::Bulk { registration, bulk, .. }) => {
+                        state.spent.push(registration);
+                        sink.bulk_done(state.links[link as usize].peer, bulk);
+                    }
+                },
+                Event::Failed { token, cause } => {
+                    failure.get_or_insert((token.map(|token| state.loans[token as usize].0), cause));
+                }
+            }
+            busy = true;
+        });
+        // Before anybody hears that the memory is free again.
+        state.spent.drain(..).for_each(|registration| self.device.deregister(registration));
+        if let Some((link, cause)) = failure {
+            state.fail(link, self.device.abilities(), cause);
+        }
+        busy
+    }
+
+    pub fn rest(&mut self) -> Rest {
+        self.device.rest()
+    }
+}
+
+impl Lent {
+    fn is_bulk_send(&self) -> bool {
+        matches!(self, Lent::Bulk { receiving: false, .. })
+    }
+}

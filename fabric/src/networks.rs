@@ -1,0 +1,197 @@
+//! A process's networks, and the cards by which it finds its peers on them.
+
+use std::os::fd::{AsRawFd, RawFd};
+
+use serde::{Deserialize, Serialize};
+use weft_pmi::{Exchange, Job, News};
+
+use crate::net::Net;
+use crate::net::device::Rest;
+use crate::selection::Devices;
+use crate::{FabricError, PeerId, Sink};
+
+/// A poll of a network is a system call, which would double the latency of shared memory. So one that
+/// has brought nothing for this many polls gets only one in [`LAZY_PERIOD`].
+const POLLS_UNTIL_LAZY: u32 = 2000;
+const LAZY_PERIOD: u32 = 32;
+
+/// What a process publishes.
+#[derive(Serialize, Deserialize)]
+struct Card {
+    host: String,
+    /// For each transport, its name there.
+    names: Vec<(String, Vec<u8>)>,
+}
+
+/// For each peer on a network, which network that is and its link there.
+pub(crate) struct Paths {
+    /// Lower ids belong to shared memory.
+    first_id: u32,
+    paths: Vec<(u8, u32)>,
+}
+
+impl Paths {
+    pub fn add(&mut self, net: u8, link: u32) -> PeerId {
+        self.paths.push((net, link));
+        PeerId::new(self.first_id + self.paths.len() as u32 - 1)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fence {
+    Ahead,
+    Entered,
+    Passed,
+}
+
+pub(crate) struct Networks {
+    /// The one for this host, if it has its own, and then the one for everywhere.
+    nets: Vec<Net>,
+    paths: Paths,
+    exchange: Box<dyn Exchange>,
+    awaited_cards: usize,
+    fence: Fence,
+    /// Whether shared memory is polled too, for other processes' frames.
+    may_be_lazy: bool,
+    idle_polls: u32,
+    polls_to_skip: u32,
+}
+
+impl Networks {
+    /// `shm_peers` is how many processes shared memory serves, this one included.
+    pub fn new(
+        devices: Devices,
+        mut exchange: Box<dyn Exchange>,
+        job: &Job,
+        shm_peers: u32,
+    ) -> Result<Networks, FabricError> {
+        let devices = devices.within_host.into_iter().chain(devices.everywhere);
+        let nets: Vec<_> = (0..).zip(devices).map(|(number, device)| Net::new(device, number, job)).collect();
+        let names = nets.iter().map(|net| (net.abilities().transport.clone(), net.name())).collect();
+        let card = Card { host: weft_os::net::host_name(), names };
+        exchange.publish(&postcard::to_stdvec(&card).expect("a card is plain data"))?;
+        Ok(Networks {
+            nets,
+            paths: Paths { first_id: shm_peers, paths: Vec::new() },
+            exchange,
+            awaited_cards: 0,
+            fence: Fence::Ahead,
+            may_be_lazy: shm_peers > 1,
+            idle_polls: 0,
+            polls_to_skip: 0,
+        })
+    }
+
+    pub fn peer(&mut self, index: u32, on_this_host: bool) -> PeerId {
+        let net = if on_this_host { 0 } else { self.nets.len() - 1 };
+        self.nets[net].peer(index, &mut self.paths)
+    }
+
+    pub fn peers(&self) -> impl Iterator<Item = PeerId> + use<> {
+        let Paths { first_id, ref paths } = self.paths;
+        (first_id..first_id + paths.len() as u32).map(PeerId::new)
+    }
+
+    /// The network that a peer is on, and its link there. The next poll will look at it.
+    pub fn path(&mut self, peer: PeerId) -> (&mut Net, u32) {
+        (self.idle_polls, self.polls_to_skip) = (0, 0);
+        let (net, link) = self.paths.paths[peer.index() - self.paths.first_id as usize];
+        (&mut self.nets[usize::from(net)], link)
+    }
+
+    pub fn skip_no_poll(&mut self) {
+        self.polls_to_skip = 0;
+    }
+
+    #[inline(always)]
+    pub fn poll(&mut self, sink: &mut impl Sink) -> bool {
+        match self.polls_to_skip.checked_sub(1) {
+            Some(left) => {
+                self.polls_to_skip = left;
+                false
+            }
+            None => self.poll_now(sink),
+        }
+    }
+
+    #[inline(never)]
+    fn poll_now(&mut self, sink: &mut impl Sink) -> bool {
+        let mut busy = self.exchange_news().unwrap_or_else(|error| {
+            sink.fail(error);
+            true
+        });
+        for net in &mut self.nets {
+            busy |= net.poll(&mut self.paths, sink);
+            // In the fence, peers that have passed it close their connections.
+            if let Some(fault) = net.take_fault().filter(|_| self.fence == Fence::Ahead) {
+                sink.fail(fault);
+            }
+        }
+        self.idle_polls = if busy { 0 } else { self.idle_polls.saturating_add(1) };
+        if self.may_be_lazy && self.idle_polls >= POLLS_UNTIL_LAZY {
+            self.polls_to_skip = LAZY_PERIOD;
+        }
+        busy
+    }
+
+    /// Returns whether there was any.
+    fn exchange_news(&mut self) -> Result<bool, FabricError> {
+        while let Some(index) = self.nets.iter_mut().find_map(Net::take_wanted) {
+            self.exchange.ask(index)?;
+            self.awaited_cards += 1;
+        }
+        if !self.awaits_news() {
+            return Ok(false);
+        }
+        match self.exchange.poll()? {
+            Some(News::Card { index, card }) => {
+                self.awaited_cards -= 1;
+                self.introduce(index, &card)?;
+            }
+            Some(News::FenceDone) => self.fence = Fence::Passed,
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn awaits_news(&self) -> bool {
+        self.awaited_cards > 0 || self.fence == Fence::Entered
+    }
+
+    fn introduce(&mut self, index: u32, card: &[u8]) -> Result<(), FabricError> {
+        let Card { host, names } = postcard::from_bytes(card).map_err(|_| weft_pmi::PmiError::Malformed)?;
+        for net in self.nets.iter_mut().filter(|net| net.wants(index)) {
+            let ours = net.abilities().transport.clone();
+            let Some((_, name)) = names.iter().find(|(transport, _)| *transport == ours) else {
+                let theirs = names.into_iter().next_back().unwrap_or_default().0;
+                return Err(FabricError::Mismatch { ours, theirs, index, host });
+            };
+            net.introduce(index, &host, name);
+        }
+        Ok(())
+    }
+
+    pub fn enter_fence(&mut self) -> Result<(), FabricError> {
+        self.fence = Fence::Entered;
+        Ok(self.exchange.enter_fence()?)
+    }
+
+    pub fn has_passed_fence(&self) -> bool {
+        self.fence == Fence::Passed
+    }
+
+    /// The descriptors to sleep on, and whether they tell of everything; `None` if there is work now.
+    pub fn prepare_sleep(&mut self) -> Option<(Vec<RawFd>, bool)> {
+        self.polls_to_skip = 0;
+        let launcher = self.exchange.descriptor().filter(|_| self.awaits_news());
+        let (mut descriptors, mut complete) = (Vec::from_iter(launcher.map(|fd| fd.as_raw_fd())), true);
+        for net in &mut self.nets {
+            match net.rest() {
+                Rest::No => return None,
+                Rest::On(fd) => descriptors.push(fd),
+                Rest::Briefly => complete = false,
+            }
+        }
+        Some((descriptors, complete))
+    }
+}

@@ -1,0 +1,161 @@
+//! One process's port on the simulated network.
+
+use super::{Happening, Memory, Network, Node, QUEUE_DEPTH};
+use crate::FabricError;
+use crate::net::device::{Abilities, Address, Device, Event, Loan, Posted, Registration, Rest};
+
+pub struct Simulated {
+    network: Network,
+    index: u32,
+    abilities: Abilities,
+}
+
+impl Simulated {
+    pub fn new(network: Network, index: u32) -> Simulated {
+        // Small, so that ordinary messages must be split.
+        let abilities = Abilities {
+            transport: "sim".to_owned(),
+            device: "simulated".to_owned(),
+            inject_bytes: 96,
+            datagram_bytes: 6000,
+            transfer_bytes: 50_000,
+            tag_mask: u64::MAX >> 8,
+        };
+        Simulated { network, index, abilities }
+    }
+
+    fn post(&mut self, to: Address, tag: Option<u64>, memory: Memory, injected: &[u8]) -> Posted {
+        let (world, to) = (&mut *self.network.world(), to.0 as u32);
+        let node = &mut world.nodes[self.index as usize];
+        if let Memory::Lent(loan) = memory {
+            node.check_registered(loan);
+        }
+        let ready_at = *node.connections.entry(to).or_insert_with(|| node.clock + world.random.u64(1..20));
+        if node.clock < ready_at || node.under_way >= QUEUE_DEPTH || world.random.u8(..10) == 0 {
+            return Ok(false);
+        }
+        node.under_way += 1;
+        let packet = Happening::Packet { from: self.index, tag, memory, injected: injected.to_vec() };
+        if world.nodes[to as usize].gone {
+            world.bounce(packet)
+        } else {
+            world.schedule(to, packet)
+        }
+        Ok(true)
+    }
+}
+
+impl Node {
+    fn check_registered(&self, loan: Loan) {
+        let region = loan.registration.0.checked_sub(1).and_then(|key| self.regions.get(key));
+        let start = loan.start as usize;
+        assert!(
+            region.is_some_and(|&(first, end)| first <= start && start + loan.bytes <= end),
+            "unregistered memory"
+        );
+    }
+}
+
+impl Device for Simulated {
+    fn abilities(&self) -> &Abilities {
+        &self.abilities
+    }
+
+    fn name(&self) -> Vec<u8> {
+        self.index.to_le_bytes().into()
+    }
+
+    fn resolve(&mut self, name: &[u8]) -> Result<Address, String> {
+        Ok(Address(u32::from_le_bytes(name.try_into().map_err(|_| "no such name")?).into()))
+    }
+
+    fn register(&mut self, start: *mut u8, bytes: usize) -> Result<Registration, FabricError> {
+        let regions = &mut self.network.world().nodes[self.index as usize].regions;
+        Ok(Registration(1 + regions.insert((start as usize, start as usize + bytes))))
+    }
+
+    fn deregister(&mut self, registration: Registration) {
+        self.network.world().nodes[self.index as usize].regions.remove(registration.0 - 1);
+    }
+
+    fn inject(&mut self, to: Address, datagram: &[u8]) -> Posted {
+        assert!(datagram.len() <= self.abilities.inject_bytes, "too long to inject");
+        self.post(to, None, Memory::Injected, datagram)
+    }
+
+    unsafe fn send(&mut self, to: Address, tag: Option<u64>, loan: Loan) -> Posted {
+        let Abilities { datagram_bytes, transfer_bytes, .. } = self.abilities;
+        assert!(
+            loan.bytes <= if tag.is_some() { transfer_bytes } else { datagram_bytes },
+            "too long to send"
+        );
+        self.post(to, tag, Memory::Lent(loan), &[])
+    }
+
+    unsafe fn receive(&mut self, tag: u64, loan: Loan) -> Posted {
+        let world = &mut *self.network.world();
+        let node = &mut world.nodes[self.index as usize];
+        node.check_registered(loan);
+        assert!(tag & !self.abilities.tag_mask == 0 && loan.bytes <= self.abilities.transfer_bytes);
+        if node.receives.len() >= QUEUE_DEPTH || world.random.u8(..10) == 0 {
+            return Ok(false);
+        }
+        assert!(node.receives.insert(tag, loan).is_none(), "a tag is in use twice");
+        Ok(true)
+    }
+
+    fn poll(&mut self, handle: &mut dyn FnMut(Event<'_>)) {
+        let (world, me) = (&mut *self.network.world(), self.index as usize);
+        world.nodes[me].clock += 1;
+        while let Node { agenda, clock, gone: false, .. } = &mut world.nodes[me]
+            && let Some(due) = agenda.first_entry().filter(|first| first.key().0 <= *clock)
+        {
+            match due.remove() {
+                Happening::Packet { from, .. } if world.nodes[from as usize].gone => {}
+                Happening::Packet { from, tag, memory, injected } => {
+                    let data = match memory {
+                        Memory::Injected => {
+                            world.nodes[from as usize].under_way -= 1;
+                            &injected
+                        }
+                        Memory::Lent(loan) => {
+                            world.nodes[from as usize].check_registered(loan);
+                            world.schedule(from, Happening::Returned { token: loan.token });
+                            // SAFETY: the sender has lent the memory until it hears of its return.
+                            unsafe { std::slice::from_raw_parts(loan.start, loan.bytes) }
+                        }
+                    };
+                    let Some(tag) = tag else {
+                        handle(Event::Datagram(data));
+                        continue;
+                    };
+                    let room =
+                        world.nodes[me].receives.remove(&tag).expect("a transfer's receive is posted first");
+                    world.nodes[me].check_registered(room);
+                    assert!(data.len() <= room.bytes, "a transfer overruns its receive");
+                    // SAFETY: the receiver has lent the memory, and the data fits.
+                    unsafe { room.start.copy_from(data.as_ptr(), data.len()) };
+                    handle(Event::Returned { token: room.token, bytes: data.len() });
+                }
+                Happening::Returned { token } => {
+                    world.nodes[me].under_way -= 1;
+                    // As with libfabric, a send's completion has no length.
+                    handle(Event::Returned { token, bytes: 0 });
+                }
+                Happening::Failed { token } => {
+                    handle(Event::Failed { token, cause: "the peer is gone".to_owned() })
+                }
+            }
+        }
+    }
+
+    fn rest(&mut self) -> Rest {
+        Rest::Briefly
+    }
+}
+
+impl Drop for Simulated {
+    fn drop(&mut self) {
+        self.network.world().remove(self.index);
+    }
+}

@@ -1,0 +1,140 @@
+//! A simulated network: the strictest that libfabric's contracts allow, repeatable from a seed.
+//!
+//! It runs on a clock that ticks at each poll. It delays and reorders datagrams and completions,
+//! refuses posts at random and while it connects, reads a loan's memory as late as it may, panics at
+//! memory that is not registered, drops what a closed device had not sent, and can kill a process.
+
+mod device;
+mod exchange;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use weft_pmi::{Client, HostMap, Job, ProcessId};
+
+use crate::net::device::Loan;
+use crate::selection::Devices;
+use crate::{Fabric, shm};
+
+/// What a device may have under way; past it, posts are refused.
+const QUEUE_DEPTH: usize = 32;
+
+#[derive(Clone, Copy)]
+enum Memory {
+    /// The bytes came with the packet.
+    Injected,
+    Lent(Loan),
+}
+
+enum Happening {
+    Packet { from: u32, tag: Option<u64>, memory: Memory, injected: Vec<u8> },
+    Returned { token: u32 },
+    Failed { token: Option<u32> },
+}
+
+#[derive(Default)]
+struct Node {
+    /// What this process will see, by time and then order of making.
+    agenda: BTreeMap<(u64, u64), Happening>,
+    clock: u64,
+    under_way: usize,
+    receives: FxHashMap<u64, Loan>,
+    regions: slab::Slab<(usize, usize)>,
+    /// For each peer that has been sent to, when the connection is ready.
+    connections: FxHashMap<u32, u64>,
+    card: Option<Vec<u8>>,
+    lookups: usize,
+    gone: bool,
+}
+
+struct World {
+    random: fastrand::Rng,
+    nodes: Vec<Node>,
+    happenings: u64,
+    fenced: FxHashSet<u32>,
+}
+
+impl World {
+    fn schedule(&mut self, node: u32, happening: Happening) {
+        // Mostly prompt, and now and then very late.
+        let delay = if self.random.u8(..16) == 0 { self.random.u64(..200) } else { self.random.u64(..6) };
+        self.happenings += 1;
+        let node = &mut self.nodes[node as usize];
+        node.agenda.insert((node.clock + delay, self.happenings), happening);
+    }
+
+    /// Whatever was on its way to the process fails at its sender.
+    fn remove(&mut self, index: u32) {
+        let node = &mut self.nodes[index as usize];
+        node.gone = true;
+        for happening in std::mem::take(&mut node.agenda).into_values() {
+            self.bounce(happening);
+        }
+    }
+
+    fn bounce(&mut self, happening: Happening) {
+        if let Happening::Packet { from, memory, .. } = happening {
+            let token = if let Memory::Lent(loan) = memory { Some(loan.token) } else { None };
+            self.schedule(from, Happening::Failed { token });
+        }
+    }
+}
+
+/// A handle on the network that all of a job's simulated processes share.
+#[derive(Clone)]
+pub struct Network(Arc<Mutex<World>>);
+
+impl Network {
+    /// A job of `size` processes, each on a host of its own.
+    pub fn with_job(seed: u64, size: u32) -> (Network, Vec<Fabric>) {
+        let nodes = (0..size).map(|_| Node::default()).collect();
+        let world = World {
+            random: fastrand::Rng::with_seed(seed),
+            nodes,
+            happenings: 0,
+            fenced: Default::default(),
+        };
+        let network = Network(Arc::new(Mutex::new(world)));
+        let model = Client::alone().expect("a job of one can be made").job().clone();
+        let fabric = |index| {
+            let me = ProcessId { index, ..model.me };
+            let job = Job { me, size, hosts: HostMap::cyclic(size, size), ..model.clone() };
+            let device = Box::new(device::Simulated::new(network.clone(), index));
+            let exchange = Box::new(exchange::Simulated::new(network.clone(), index));
+            let options = shm::Options { lanes: 0, cross_copy: false };
+            let mut fabric =
+                Fabric::over_shm(&job, None, options).expect("there is memory for a simulated process");
+            let devices = Devices { within_host: None, everywhere: Some(device) };
+            fabric.add_networks(devices, exchange).expect("there are descriptors for a simulated process");
+            fabric
+        };
+        let fabrics = (0..size).map(fabric).collect();
+        (network, fabrics)
+    }
+
+    fn world(&self) -> MutexGuard<'_, World> {
+        // After one device has panicked, the others are still dropped.
+        self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    pub fn kill(&self, index: u32) {
+        self.world().remove(index);
+    }
+
+    /// How many addresses a process has asked for, and how many peers it has connected to.
+    pub fn contacts(&self, index: u32) -> (usize, usize) {
+        let node = &self.world().nodes[index as usize];
+        (node.lookups, node.connections.len())
+    }
+
+    /// Sends `to` a datagram as if from outside the job.
+    pub fn intrude(&self, to: u32, datagram: Vec<u8>) {
+        let mut world = self.world();
+        world.nodes[to as usize].under_way += 1;
+        world.schedule(
+            to,
+            Happening::Packet { from: to, tag: None, memory: Memory::Injected, injected: datagram },
+        );
+    }
+}

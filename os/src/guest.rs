@@ -1,0 +1,72 @@
+//! Running other libraries inside the user's process without letting them change it.
+
+use std::env;
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::mem::MaybeUninit;
+use std::ptr::{null, null_mut};
+
+/// Larger than `fenv_t` on any target.
+type FloatEnvironment = MaybeUninit<[u64; 8]>;
+
+unsafe extern "C" {
+    fn feholdexcept(saved: *mut FloatEnvironment) -> c_int;
+    fn fesetenv(saved: *const FloatEnvironment) -> c_int;
+}
+
+/// Runs another library's start-up with floating-point traps masked, and with `defaults` for the
+/// variables that are unset. Afterwards the traps, the variables and the signal handlers are as before.
+pub fn start_up<T>(defaults: &[(&str, &str)], work: impl FnOnce() -> T) -> T {
+    let unset: Vec<_> = defaults.iter().filter(|(name, _)| env::var_os(name).is_none()).collect();
+    let mut floats = FloatEnvironment::uninit();
+    // SAFETY: each call fills in its argument. Changing variables races only with a thread that reads
+    // them during init, and libraries that have no other way to be configured leave no choice.
+    let handlers: Vec<_> = unsafe {
+        unset.iter().for_each(|(name, value)| env::set_var(name, value));
+        feholdexcept(&mut floats);
+        let handler = |signal| {
+            let mut action = MaybeUninit::uninit();
+            (libc::sigaction(signal, null(), action.as_mut_ptr()) == 0).then_some((signal, action))
+        };
+        (1..32).filter_map(handler).collect()
+    };
+    let result = work();
+    // SAFETY: all this was saved above.
+    unsafe {
+        handlers
+            .iter()
+            .for_each(|(signal, action)| _ = libc::sigaction(*signal, action.as_ptr(), null_mut()));
+        fesetenv(&floats);
+        unset.iter().for_each(|(name, _)| env::remove_var(name));
+    }
+    result
+}
+
+/// A shared library, which stays loaded for good.
+pub struct Library(*mut c_void);
+
+fn last_loader_error() -> String {
+    // SAFETY: it returns null or a string, which is copied at once.
+    unsafe {
+        libc::dlerror().as_ref().map_or(String::new(), |text| CStr::from_ptr(text).to_string_lossy().into())
+    }
+}
+
+impl Library {
+    pub fn open(path: &str) -> Result<Library, String> {
+        let path = CString::new(path).map_err(|error| error.to_string())?;
+        // SAFETY: the user chose this library, and so trusts its constructors.
+        let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL) };
+        if handle.is_null() { Err(last_loader_error()) } else { Ok(Library(handle)) }
+    }
+
+    /// # Safety
+    /// `F` must be the function pointer type of this version of the symbol.
+    pub unsafe fn function<F: Copy>(&self, name: &CStr, version: &CStr) -> Result<F, String> {
+        const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
+        // SAFETY: the handle is open, and the caller vouches for the type.
+        unsafe {
+            let address = libc::dlvsym(self.0, name.as_ptr(), version.as_ptr());
+            if address.is_null() { Err(last_loader_error()) } else { Ok(std::mem::transmute_copy(&address)) }
+        }
+    }
+}
