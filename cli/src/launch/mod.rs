@@ -5,6 +5,7 @@
 mod coordinator;
 mod family;
 mod host;
+mod hostlist;
 mod link;
 mod options;
 mod signals;
