@@ -60,8 +60,9 @@ pub struct Fabric {
     /// A process always reaches itself this way.
     shm: Shm,
     shm_joins_host: bool,
-    /// With the socket that stands for the doorbell, since a futex cannot be polled.
-    networks: Option<(Box<Networks>, Arc<Knocker>)>,
+    networks: Option<Box<Networks>>,
+    /// With a network, the socket that stands for the doorbell, since a futex cannot be polled.
+    knocker: Option<Arc<Knocker>>,
 }
 
 impl Fabric {
@@ -106,14 +107,14 @@ impl Fabric {
                 )?
             }
         };
-        Ok(Fabric { job: job.clone(), known: Vec::new(), shm, shm_joins_host, networks: None })
+        Ok(Fabric { job: job.clone(), known: Vec::new(), shm, shm_joins_host, networks: None, knocker: None })
     }
 
     fn add_networks(&mut self, devices: Devices, exchange: Box<dyn Exchange>) -> Result<(), FabricError> {
         let networks = Networks::new(devices, exchange, &self.job, self.shm.most_links())?;
         let knocker = Knocker::new().map_err(FabricError::Doorbell)?;
         self.shm.also_knock(knocker.name());
-        self.networks = Some((Box::new(networks), Arc::new(knocker)));
+        (self.networks, self.knocker) = (Some(Box::new(networks)), Some(Arc::new(knocker)));
         Ok(())
     }
 
@@ -148,9 +149,7 @@ impl Fabric {
                 let region = if self.shm_joins_host { self.job.hosts.local_index(process.index) } else { 0 };
                 PeerId::new(self.shm.link(region))
             }
-            Some((networks, _)) if process.job == self.job.me.job => {
-                networks.peer(process.index, on_this_host)
-            }
+            Some(networks) if process.job == self.job.me.job => networks.peer(process.index, on_this_host),
             _ => return Err(FabricError::Unreachable(process)),
         };
         let index = process.index as usize;
@@ -160,13 +159,13 @@ impl Fabric {
     }
 
     pub fn peers(&self) -> Vec<PeerId> {
-        let on_networks = self.networks.iter().flat_map(|(networks, _)| networks.peers());
+        let on_networks = self.networks.iter().flat_map(|networks| networks.peers());
         (0..self.shm.link_count()).map(PeerId::new).chain(on_networks).collect()
     }
 
     /// For a peer that shared memory does not serve.
     fn path(&mut self, peer: PeerId) -> (&mut Net, u32) {
-        self.networks.as_mut().expect("every peer has a transport").0.path(peer)
+        self.networks.as_mut().expect("every peer has a transport").path(peer)
     }
 
     /// Whether frames to `peer` have a path of their own in shared memory.
@@ -228,7 +227,7 @@ impl Fabric {
     pub fn poll(&mut self, sink: &mut impl Sink) -> bool {
         let busy = self.shm.poll(sink);
         match &mut self.networks {
-            Some((networks, _)) => networks.poll(sink) | busy,
+            Some(networks) => networks.poll(sink) | busy,
             None => busy,
         }
     }
@@ -236,7 +235,7 @@ impl Fabric {
     /// Makes the next poll look everywhere.
     #[inline(always)]
     pub fn skip_no_poll(&mut self) {
-        if let Some((networks, _)) = &mut self.networks {
+        if let Some(networks) = &mut self.networks {
             networks.skip_no_poll();
         }
     }
@@ -249,10 +248,10 @@ impl Fabric {
     /// Starts a barrier through the launcher, if the job has a network. Closing a network drops what it
     /// has not sent, so the last word before that cannot go over it.
     pub fn enter_fence(&mut self) -> Result<bool, FabricError> {
-        Ok(self.networks.as_mut().map(|(networks, _)| networks.enter_fence()).transpose()?.is_some())
+        Ok(self.networks.as_mut().map(|networks| networks.enter_fence()).transpose()?.is_some())
     }
 
     pub fn has_passed_fence(&self) -> bool {
-        self.networks.as_ref().is_some_and(|(networks, _)| networks.has_passed_fence())
+        self.networks.as_ref().is_some_and(|networks| networks.has_passed_fence())
     }
 }

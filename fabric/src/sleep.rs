@@ -35,7 +35,9 @@ impl Fabric {
     /// threads, exactly one should `watch` the networks.
     pub fn prepare_sleep(&mut self, sleep: &mut Sleep, watch: bool) -> bool {
         sleep.watch = None;
-        let (true, Some((networks, knocker))) = (watch, &mut self.networks) else { return true };
+        let (true, Some(networks), Some(knocker)) = (watch, &mut self.networks, &self.knocker) else {
+            return true;
+        };
         let watch = |(descriptors, is_complete)| Watch { knocker: knocker.clone(), descriptors, is_complete };
         sleep.watch = networks.prepare_sleep().map(watch);
         sleep.watch.is_some()

@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
+use std::sync::Mutex;
 
 /// Larger than `fenv_t` on any target.
 type FloatEnvironment = MaybeUninit<[u64; 8]>;
@@ -16,6 +17,8 @@ unsafe extern "C" {
 /// Runs another library's start-up with floating-point traps masked, and with `defaults` for the
 /// variables that are unset. Afterwards the traps, the variables and the signal handlers are as before.
 pub fn start_up<T>(defaults: &[(&str, &str)], work: impl FnOnce() -> T) -> T {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
     let unset: Vec<_> = defaults.iter().filter(|(name, _)| env::var_os(name).is_none()).collect();
     let mut floats = FloatEnvironment::uninit();
     // SAFETY: each call fills in its argument. Changing variables races only with a thread that reads

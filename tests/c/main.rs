@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `ranks: 2 5` | one run for each count |
 //! | `env: NAME=value ...` | for each count, one more run with these variables; may be repeated |
+//! | `only: shm` | it tests a promise of shared memory, and so is not run again over each network |
 //! | `seconds: 120` | a time limit other than the usual |
 
 use std::fs;
@@ -16,6 +17,8 @@ use std::time::Duration;
 
 use libtest_mimic::{Arguments, Trial};
 use weft_tests::{compile, mpiexec, source};
+
+const NETWORKS: [&str; 3] = ["WEFT_TRANSPORT=ofi:tcp", "WEFT_TRANSPORT=ofi:shm", "WEFT_VIRTUAL_HOSTS=2"];
 
 fn main() {
     let entries = fs::read_dir(source("tests/c")).unwrap().map(|entry| entry.unwrap().path());
@@ -47,18 +50,23 @@ fn trials(file: &Path) -> Vec<Trial> {
     assert!(!counts.is_empty(), "{name}.c needs a comment line such as `// ranks: 2`");
 
     let program = Arc::new(OnceLock::<PathBuf>::new());
-    let mut trials = Vec::new();
-    for settings in [""].into_iter().chain(directives(&text, "env:")) {
-        for &ranks in &counts {
-            let title = format!("{name} -n {ranks} {settings}");
-            let (file, program, settings) = (file.to_owned(), program.clone(), settings.to_owned());
-            trials.push(Trial::test(title.trim_end(), move || {
-                run(program.get_or_init(|| compile(&file)), ranks, &settings, seconds);
-                Ok(())
-            }));
-        }
+    let plain = [""].into_iter().chain(directives(&text, "env:"));
+    let mut runs: Vec<_> =
+        plain.flat_map(|settings| counts.iter().map(move |&ranks| (settings, ranks))).collect();
+    // The fewest ranks that put shared memory beside the network, or else the most.
+    let mixed = counts.iter().copied().filter(|&ranks| ranks > 2).min().or(counts.iter().copied().max());
+    if let Some(ranks @ 2..) = mixed.filter(|_| directives(&text, "only:").next() != Some("shm")) {
+        runs.extend(NETWORKS.map(|settings| (settings, ranks)));
     }
-    trials
+    let trial = |(settings, ranks): (&str, u32)| {
+        let title = format!("{name} -n {ranks} {settings}");
+        let (file, program, settings) = (file.to_owned(), program.clone(), settings.to_owned());
+        Trial::test(title.trim_end(), move || {
+            run(program.get_or_init(|| compile(&file)), ranks, &settings, seconds);
+            Ok(())
+        })
+    };
+    runs.into_iter().map(trial).collect()
 }
 
 fn run(program: &Path, ranks: u32, settings: &str, seconds: Option<u32>) {

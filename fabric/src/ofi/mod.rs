@@ -1,6 +1,6 @@
 //! A device on one of libfabric's reliable-datagram endpoints.
 //!
-//! Datagrams arrive in multi-receive buffers. Transfers are tagged messages, whose receive is always
+//! Datagrams arrive in multi-receive buffers, where those are sound. Transfers are tagged messages, whose receive is always
 //! posted first, so the provider moves them straight into the user's memory. No remote key is given out.
 
 mod endpoint;
@@ -113,7 +113,7 @@ impl Ofi {
             let info = Info::find(library, provider, source).map_err(unusable)?;
             let (description, domain, ep, tx, _) = info.get();
             let datagram_bytes = DATAGRAM_BYTES.min(ep.max_msg_size);
-            let multi_receive = description.caps & FI_MULTI_RECV != 0;
+            let multi_receive = info.multi_receive;
             // The launcher removes files of this name, should the process be killed.
             let name = format!("fi_ns://{}{}", weft_pmi::shm_file_prefix(job.me.job), job.me.index);
             let name = CString::new(name).ok().filter(|_| provider == "shm");

@@ -11,6 +11,8 @@ use super::sys::*;
 pub struct Info {
     library: &'static Library,
     pub raw: *mut fi_info,
+    /// Providers report this even where it was not asked for.
+    pub multi_receive: bool,
 }
 
 impl Drop for Info {
@@ -30,8 +32,13 @@ fn full_name(library: &Library, provider: &str) -> String {
 impl Info {
     /// `source` is the address to bind, for providers that have IP addresses.
     pub fn find(library: &'static Library, provider: &str, source: Option<IpAddr>) -> Result<Info, String> {
-        let ask = |caps| Info::ask(library, &full_name(library, provider), caps, source);
-        let code = match ask(FI_MSG | FI_TAGGED | FI_MULTI_RECV).or_else(|_| ask(FI_MSG | FI_TAGGED)) {
+        let name = full_name(library, provider);
+        let ask = |caps| Info::ask(library, &name, caps, source);
+        // rxm, and tcp before 1.20, hand back a multi-receive buffer while earlier datagrams are still
+        // being written into it. There, and on whatever else is that old, each buffer takes one datagram.
+        let multi =
+            if library.version >= 1 << 16 | 20 && !name.contains("ofi_rxm") { FI_MULTI_RECV } else { 0 };
+        let code = match ask(FI_MSG | FI_TAGGED | multi).or_else(|_| ask(FI_MSG | FI_TAGGED)) {
             Ok(info) => return Ok(info),
             Err(code) => code,
         };
@@ -51,7 +58,7 @@ impl Info {
         // SAFETY: `dupinfo` of null makes zeroed hints with every attribute structure, and `freeinfo`
         // frees the provider's name with `free`.
         let code = unsafe {
-            let owner = Info { library, raw: (library.dupinfo)(null()) };
+            let owner = Info { library, raw: (library.dupinfo)(null()), multi_receive: false };
             let hints = owner.raw.as_mut().ok_or(-libc::ENOMEM as isize)?;
             // Offers: whichever of these come back are duties.
             (hints.caps, hints.mode) = (caps, FI_CONTEXT | FI_CONTEXT2);
@@ -72,7 +79,11 @@ impl Info {
                 &mut found,
             )
         };
-        if code == 0 { Ok(Info { library, raw: found }) } else { Err(code as isize) }
+        if code == 0 {
+            Ok(Info { library, raw: found, multi_receive: caps & FI_MULTI_RECV != 0 })
+        } else {
+            Err(code as isize)
+        }
     }
 
     pub fn get(&self) -> (&fi_info, &fi_domain_attr, &fi_ep_attr, &fi_tx_attr, &fi_rx_attr) {

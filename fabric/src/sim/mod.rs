@@ -11,11 +11,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_pmi::{Client, HostMap, Job, ProcessId};
+use weft_pmi::{Exchange, Job};
 
 use crate::net::device::Loan;
+use crate::networks::Networks;
 use crate::selection::Devices;
-use crate::{Fabric, shm};
+use crate::{Fabric, FabricError, shm};
 
 /// What a device may have under way; past it, posts are refused.
 const QUEUE_DEPTH: usize = 32;
@@ -52,6 +53,7 @@ struct World {
     random: fastrand::Rng,
     nodes: Vec<Node>,
     happenings: u64,
+
     fenced: FxHashSet<u32>,
 }
 
@@ -86,31 +88,24 @@ impl World {
 pub struct Network(Arc<Mutex<World>>);
 
 impl Network {
-    /// A job of `size` processes, each on a host of its own.
-    pub fn with_job(seed: u64, size: u32) -> (Network, Vec<Fabric>) {
+    pub fn new(seed: u64, size: u32) -> Network {
         let nodes = (0..size).map(|_| Node::default()).collect();
-        let world = World {
-            random: fastrand::Rng::with_seed(seed),
-            nodes,
-            happenings: 0,
-            fenced: Default::default(),
-        };
-        let network = Network(Arc::new(Mutex::new(world)));
-        let model = Client::alone().expect("a job of one can be made").job().clone();
-        let fabric = |index| {
-            let me = ProcessId { index, ..model.me };
-            let job = Job { me, size, hosts: HostMap::cyclic(size, size), ..model.clone() };
-            let device = Box::new(device::Simulated::new(network.clone(), index));
-            let exchange = Box::new(exchange::Simulated::new(network.clone(), index));
-            let options = shm::Options { lanes: 0, cross_copy: false };
-            let mut fabric =
-                Fabric::over_shm(&job, None, options).expect("there is memory for a simulated process");
-            let devices = Devices { within_host: None, everywhere: Some(device) };
-            fabric.add_networks(devices, exchange).expect("there are descriptors for a simulated process");
-            fabric
-        };
-        let fabrics = (0..size).map(fabric).collect();
-        (network, fabrics)
+        let random = fastrand::Rng::with_seed(seed);
+        Network(Arc::new(Mutex::new(World { random, nodes, happenings: 0, fenced: Default::default() })))
+    }
+
+    /// Stands in for the launcher, also for processes that use a real device.
+    pub fn exchange(&self, index: u32) -> Box<dyn Exchange> {
+        Box::new(exchange::Simulated::new(self.clone(), index))
+    }
+
+    /// The fabric of one process of a job that has a host for each. They never sleep, and so have no descriptor.
+    pub fn fabric(&self, job: &Job) -> Result<Fabric, FabricError> {
+        let device = Box::new(device::Simulated::new(self.clone(), job.me.index));
+        let devices = Devices { within_host: None, everywhere: Some(device) };
+        let mut fabric = Fabric::over_shm(job, None, shm::Options { lanes: 0, cross_copy: false })?;
+        fabric.networks = Some(Box::new(Networks::new(devices, self.exchange(job.me.index), job, 1)?));
+        Ok(fabric)
     }
 
     fn world(&self) -> MutexGuard<'_, World> {
@@ -120,6 +115,16 @@ impl Network {
 
     pub fn kill(&self, index: u32) {
         self.world().remove(index);
+    }
+
+    /// Whether nothing is on its way anywhere.
+    pub fn is_quiet(&self) -> bool {
+        self.world().nodes.iter().all(|node| node.agenda.is_empty())
+    }
+
+    /// How many transfers are expected that have not come.
+    pub fn posted_receives(&self) -> usize {
+        self.world().nodes.iter().map(|node| node.receives.len()).sum()
     }
 
     /// How many addresses a process has asked for, and how many peers it has connected to.

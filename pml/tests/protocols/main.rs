@@ -1,5 +1,8 @@
 //! The protocols' promises, with every rank in one process so that any of them can be held still.
 
+mod conformance;
+mod memory;
 mod promises;
 mod rig;
+mod simulated;
 mod traffic;

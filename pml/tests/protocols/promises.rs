@@ -1,9 +1,7 @@
 use weft_fabric::shm::Options;
 use weft_pml::{ANY_TAG, Mode};
 
-use crate::rig::{DEFAULTS, Rig, pattern};
-
-const SIZES: [usize; 9] = [0, 8, 100, 4097, 8192, 8193, 65_536, 65_537, 5 << 20];
+use crate::rig::{DEFAULTS, Rig, SIZES, pattern};
 
 fn has_lane(rig: &mut Rig, from: usize, to: usize) -> bool {
     let fabric = rig.ranks[from].fabric().unwrap();
@@ -135,20 +133,4 @@ fn during_a_creation_early_messages_are_kept_and_late_ones_dropped() {
     rig.ranks[1].open_context(coming);
     rig.ranks[1].settle(ticket);
     rig.expect(1, 0, 0, &kept.memory);
-}
-
-#[test]
-fn a_send_is_cancelled_exactly_if_it_is_not_received() {
-    for mut rig in pairs() {
-        for bytes in SIZES {
-            let [first, recalled, last] = [1, 2, 3].map(|seed| rig.send(0, 1, 0, pattern(seed, bytes)));
-            let receive = rig.receive(1, 0, 0, bytes);
-            [&first, &recalled].iter().for_each(|send| rig.ranks[0].cancel(send.key));
-            assert_eq!([&first, &recalled].map(|send| rig.complete(send).cancelled), [false, true]);
-            rig.complete(&receive);
-            assert!(receive.memory == first.memory);
-            rig.expect(1, 0, 0, &last.memory);
-            rig.complete(&last);
-        }
-    }
 }

@@ -1,13 +1,19 @@
 //! Several processes' messaging layers inside one test, which decides who runs when.
 
+use std::time::{Duration, Instant};
+
 use weft_datatype::Buffer;
-use weft_fabric::{Fabric, shm};
+use weft_fabric::sim::Network;
+use weft_fabric::{Allowed, Fabric, FabricError, Options, shm};
 use weft_pmi::{Client, HostMap, Job, ProcessId};
 use weft_pml::{Completion, ContextId, Envelope, Mode, Pml, RequestKey};
 
-const MOST_ROUNDS: usize = 1_000_000;
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 pub const DEFAULTS: shm::Options = shm::Options { lanes: shm::MAX_LANES, cross_copy: true };
+
+/// On both sides of every protocol switch.
+pub const SIZES: [usize; 9] = [0, 8, 100, 4097, 8192, 8193, 65_536, 65_537, 5 << 20];
 
 pub struct Rig {
     pub ranks: Vec<Pml>,
@@ -37,15 +43,32 @@ fn buffer_of(memory: &mut [u8]) -> Buffer {
 impl Rig {
     pub fn over_shm(size: u32, options: shm::Options) -> Rig {
         let client = Client::alone().unwrap();
-        let fabric = |index| {
-            let me = ProcessId { index, ..client.job().me };
-            let job = Job { me, size, hosts: HostMap::single_host(size), ..client.job().clone() };
-            Fabric::over_shm(&job, client.host_memory().ok(), options).unwrap()
-        };
-        Rig::of((0..size).map(fabric).collect())
+        let open = |job: &Job| Fabric::over_shm(job, client.host_memory().ok(), options);
+        Rig::of(&client, HostMap::single_host(size), open)
     }
 
-    pub fn of(fabrics: Vec<Fabric>) -> Rig {
+    pub fn over_sim(size: u32, seed: u64) -> (Rig, Network) {
+        let network = Network::new(seed, size);
+        (Rig::of(&Client::alone().unwrap(), HostMap::cyclic(size, size), |job| network.fabric(job)), network)
+    }
+
+    /// On loopback.
+    pub fn over_libfabric(size: u32, provider: &str) -> Rig {
+        let (client, launcher) = (Client::alone().unwrap(), Network::new(0, size));
+        let allowed =
+            Allowed { shm: false, ofi_shm: provider == "shm", providers: vec![provider.to_owned()] };
+        let options = Options { allowed, shm: DEFAULTS };
+        Rig::of(&client, HostMap::single_host(size), |job| {
+            Fabric::open(job, &options, client.host_memory().unwrap(), || Ok(launcher.exchange(job.me.index)))
+        })
+    }
+
+    fn of(client: &Client, hosts: HostMap, open: impl Fn(&Job) -> Result<Fabric, FabricError>) -> Rig {
+        let job = |index| {
+            let me = ProcessId { index, ..client.job().me };
+            Job { me, size: hosts.size(), hosts: hosts.clone(), ..client.job().clone() }
+        };
+        let fabrics: Vec<_> = (0..hosts.size()).map(|index| open(&job(index)).unwrap()).collect();
         let processes: Vec<_> = fabrics.iter().map(Fabric::me).collect();
         let context = ContextId::world(processes[0].job);
         let mut ranks: Vec<_> = fabrics.into_iter().map(Pml::new).collect();
@@ -96,7 +119,8 @@ impl Rig {
 
     /// Completes an operation while only the `running` ranks make calls.
     pub fn complete_with(&mut self, running: &[usize], operation: &Operation) -> Completion {
-        for _ in 0..MOST_ROUNDS {
+        let start = Instant::now();
+        while start.elapsed() < TIME_LIMIT {
             if let Some(completion) = self.ranks[operation.rank].take(operation.key) {
                 return completion;
             }
@@ -107,6 +131,15 @@ impl Rig {
 
     pub fn complete(&mut self, operation: &Operation) -> Completion {
         self.complete_with(&Vec::from_iter(0..self.ranks.len()), operation)
+    }
+
+    /// Runs every rank until `done`.
+    pub fn run_until(&mut self, mut done: impl FnMut(&mut Rig) -> bool) {
+        let start = Instant::now();
+        while !done(self) {
+            assert!(start.elapsed() < TIME_LIMIT, "it never came about");
+            self.run_all(1);
+        }
     }
 
     /// Receives the next message with this tag, which must hold `expected`.
