@@ -34,6 +34,7 @@ install-abi: abi
 	ln -sf libmpi_abi.so.1 "$$INSTALL_DIR/lib/libmpi_abi.so"
 	install -D $(ABI_OUT)/libmpi.so.40 "$$INSTALL_DIR/lib/weft/openmpi/libmpi.so.40"
 
-# Apart from `test`, since it installs other MPIs from the network.
+# Apart from `test`, since it installs other MPIs from the network. MPICH brings libfabric 2.
 test-peers: stage
 	$(CARGO) test -p weft-tests --test peers
+	WEFT_LIBFABRIC=$$(ci/peer mpich)/lib/libfabric.so.1 $(CARGO) test -p weft-tests --test c ofi:

@@ -1,7 +1,8 @@
 /* 64 sends of 8 KiB complete while the receiver stays outside MPI, from the very first one.
  * Rank 1 has not even called MPI_Init by then.
  * ranks: 2 3
- * env: WEFT_SHM_LANES=0 */
+ * env: WEFT_SHM_LANES=0
+ * only: shm */
 #include "messages.h"
 
 enum { SENDS = 64, ROUNDS = 3 };

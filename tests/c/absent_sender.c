@@ -1,6 +1,7 @@
 /* Messages arrive while their sender stays outside MPI: it returns only once the receiver has signalled.
  * ranks: 2
- * env: WEFT_SHM_LANES=0 */
+ * env: WEFT_SHM_LANES=0
+ * only: shm */
 #include "cross_copy.h"
 #include "modes.h"
 

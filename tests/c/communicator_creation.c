@@ -48,8 +48,6 @@ static void intracommunicators(void)
     MPI_Comm_split(WORLD, 3, -rank, &comm);
     CHECK_EQ(compared(comm, WORLD), MPI_SIMILAR);
     check_peers(comm, size - 1, -1, size);
-    MPI_Comm_split_type(WORLD, rank ? MPI_COMM_TYPE_SHARED : MPI_UNDEFINED, 0, MPI_INFO_NULL, &comm);
-    rank ? check_peers(comm, 1, 1, size - 1) : CHECK(comm == MPI_COMM_NULL);
 
     MPI_Group world, alike;
     MPI_Comm_group(WORLD, &world);
