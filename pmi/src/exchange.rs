@@ -9,7 +9,7 @@ use crate::PmiError;
 /// The most that a process may publish.
 pub const MAX_CARD_BYTES: usize = 4096;
 
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum News {
     /// What the process with this index published. It comes once for each time that it was asked for.
     Card { index: u32, card: Vec<u8> },

@@ -6,11 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags};
 
+use super::directory::Directory;
 use super::family::Family;
-use super::link::{Ending, Failure, Link, Order, Plan, Report};
+use super::link::{Ending, Failure, Order, Plan, Report};
 use super::signals::{self, Caught, Signals};
 use super::verdict::{Step, Verdict};
+use super::wire::Link;
 use super::{host, wait_for};
+use weft_pmi::control::Received;
 
 const ENDING: [i32; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
 const PASSED_ON: [i32; 5] = [libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM, libc::SIGTSTP, libc::SIGCONT];
@@ -24,12 +27,12 @@ pub fn run(plan: &Plan, time_limit: Option<Duration>) -> Result<u8> {
     caught.retain(|&signal| signal != libc::SIGHUP || !signals::is_ignored(signal));
     let signals = Signals::catch(&caught).context("cannot catch signals")?;
     let family = Family::found()?;
-    let (link, host) = fork_host().context("cannot start a process")?;
+    let (mut link, host) = fork_host().context("cannot start a process")?;
     link.send(plan);
 
     let verdict = Verdict::new(plan.hosts.size(), time_limit);
     let mut job = Coordinator { signals, verdict, start: Instant::now(), explanation: None, leaving: false };
-    let host_lost = job.supervise(&link)?;
+    let host_lost = job.supervise(&mut link)?;
     drop(link);
     let ending = collect(&family, host)?;
     if ending != Some(Ending::Exited(0)) {
@@ -50,13 +53,13 @@ pub fn run(plan: &Plan, time_limit: Option<Duration>) -> Result<u8> {
 
 /// Starts the host's part on this machine. A fork is several times quicker than a new executable.
 fn fork_host() -> io::Result<(Link, u32)> {
-    let (ours, theirs) = Link::pair()?;
+    let (ours, mut theirs) = Link::pair()?;
     // SAFETY: the launcher has no other thread, so the child may do anything.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),
         0 => {
             drop(ours);
-            host::serve(&theirs);
+            host::serve(&mut theirs);
             // SAFETY: it has no precondition.
             unsafe { libc::_exit(0) }
         }
@@ -85,14 +88,21 @@ struct Coordinator {
 
 impl Coordinator {
     /// Returns when the job is over, with whether the host vanished.
-    fn supervise(&mut self, link: &Link) -> Result<bool> {
+    fn supervise(&mut self, link: &mut Link) -> Result<bool> {
+        let mut directory = Directory::new(1);
         loop {
-            let reported = self.wait(Some(link))?;
-            if reported {
+            self.wait(Some(link))?;
+            loop {
                 match link.receive() {
-                    Some(Report::Done) => return Ok(false),
-                    Some(report) => self.verdict.hear(report, self.start.elapsed()),
-                    None => return Ok(true),
+                    Received::Frame(Report::Done) => return Ok(false),
+                    Received::Frame(Report::Question { round, question }) => {
+                        for (_, news) in directory.hear(0, round, question) {
+                            link.send(&Order::Answer { round, news });
+                        }
+                    }
+                    Received::Frame(report) => self.verdict.hear(report, self.start.elapsed()),
+                    Received::Nothing => break,
+                    Received::Closed => return Ok(true),
                 }
             }
             self.take_steps(Some(link));
@@ -114,27 +124,27 @@ impl Coordinator {
         Ok(())
     }
 
-    /// Sleeps until there is something to do, takes signals, and tells whether a report has come.
-    fn wait(&mut self, link: Option<&Link>) -> Result<bool> {
+    /// Sleeps until there is something to do, and takes signals.
+    fn wait(&mut self, mut link: Option<&mut Link>) -> Result<()> {
         let deadline = if self.leaving { Some(Duration::ZERO) } else { self.verdict.next_deadline() };
         let limit = deadline.map(|at| at.saturating_sub(self.start.elapsed()));
         let (stderr, signalled) = (io::stderr(), || PollFd::new(&self.signals, PollFlags::IN));
         let unwatched = || PollFd::new(&self.signals, PollFlags::empty());
-        let reports = link.map_or_else(unwatched, |link| PollFd::new(link, PollFlags::IN));
+        let [reports, orders] = link.as_ref().map_or_else(|| [unwatched(), unwatched()], |link| link.watch());
         let room = self.explanation.as_ref().map_or_else(unwatched, |_| PollFd::new(&stderr, PollFlags::OUT));
-        let [reported, has_room, _] = wait_for([reports, room, signalled()], limit)?;
+        let [has_room, ..] = wait_for([room, reports, orders, signalled()], limit)?;
         if let Some(line) = self.explanation.take_if(|_| has_room) {
             // There is nowhere left to report a failure to.
             let _ = stderr.lock().write_all(line.as_bytes());
         }
         // Before the report, since ranks that a key press killed did not fail by themselves.
         while let Some(caught) = self.signals.take() {
-            self.pass_on(caught, link);
+            self.pass_on(caught, link.as_deref_mut());
         }
-        Ok(reported)
+        Ok(())
     }
 
-    fn pass_on(&mut self, Caught { signal, from_terminal, .. }: Caught, link: Option<&Link>) {
+    fn pass_on(&mut self, Caught { signal, from_terminal, .. }: Caught, link: Option<&mut Link>) {
         let order = match signal {
             _ if ENDING.contains(&signal) => {
                 return self.verdict.interrupted(signal, from_terminal, self.start.elapsed());
@@ -148,10 +158,10 @@ impl Coordinator {
         }
     }
 
-    fn take_steps(&mut self, link: Option<&Link>) {
+    fn take_steps(&mut self, mut link: Option<&mut Link>) {
         while let Some(step) = self.verdict.next_step(self.start.elapsed()) {
             match step {
-                Step::Give(order) => link.into_iter().for_each(|link| link.send(&order)),
+                Step::Give(order) => link.iter_mut().for_each(|link| link.send(&order)),
                 Step::Explain => self.queue_explanation(),
                 Step::Leave => self.leaving = true,
             }

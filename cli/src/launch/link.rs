@@ -3,17 +3,11 @@
 
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::net::UnixStream;
+use std::ops::Range;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use weft_pmi::control::Secret;
-use weft_pmi::{HostMap, JobId};
-
-/// Above what a command line and an environment can hold.
-const MAX_FRAME_BYTES: usize = 1 << 24;
+use weft_pmi::{HostMap, JobId, News};
 
 /// One host's part in a job.
 #[derive(Serialize, Deserialize)]
@@ -22,7 +16,8 @@ pub struct Plan {
     pub secret: Secret,
     pub network_key: u64,
     pub hosts: HostMap,
-    pub host: u32,
+    /// The hosts that this machine is: several if they are virtual.
+    pub here: Range<u32>,
     /// In order of rank, for the whole job.
     pub apps: Vec<App>,
     pub binding: Binding,
@@ -44,18 +39,45 @@ pub enum Binding {
     None,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// A machine's part in the exchange between ranks.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Question {
+    Publish {
+        index: u32,
+        card: Vec<u8>,
+    },
+    Ask {
+        index: u32,
+    },
+    /// All of the machine's ranks have entered the fence.
+    Fence,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Order {
+    Answer {
+        round: u32,
+        news: News,
+    },
     /// Signals every process of the job, but for those that the terminal has signalled already.
-    SignalAll { signal: i32, from_terminal: bool },
+    SignalAll {
+        signal: i32,
+        from_terminal: bool,
+    },
     /// Signals one process for each rank: the one that is in MPI, or else the one that was started.
-    SignalRanks { signal: i32 },
+    SignalRanks {
+        signal: i32,
+    },
     /// Kills every process of the job. Their output is still delivered.
     Kill,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Report {
+    Question {
+        round: u32,
+        question: Question,
+    },
     /// Some rank has initialised MPI for the `count`th time, so all must.
     Joined {
         count: u32,
@@ -105,38 +127,5 @@ impl Failure {
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Failure {
         error.downcast().unwrap_or_else(|error| Failure::new(1, format!("{error:#}")))
-    }
-}
-
-/// Frames on a byte stream, each after its length.
-pub struct Link(UnixStream);
-
-impl Link {
-    pub fn pair() -> io::Result<(Link, Link)> {
-        UnixStream::pair().map(|(one, other)| (Link(one), Link(other)))
-    }
-
-    /// A failure is left for [`Link::receive`] to find, after whatever the other side last said.
-    pub fn send(&self, message: &impl Serialize) {
-        let mut frame = postcard::to_extend(message, vec![0; 4]).expect("frames hold only plain data");
-        let bytes = frame.len() as u32 - 4;
-        frame[..4].copy_from_slice(&bytes.to_le_bytes());
-        let _ = (&self.0).write_all(&frame);
-    }
-
-    /// `None` once the other side has gone.
-    pub fn receive<T: DeserializeOwned>(&self) -> Option<T> {
-        let mut length = [0; 4];
-        (&self.0).read_exact(&mut length).ok()?;
-        let bytes = Some(u32::from_le_bytes(length) as usize).filter(|&bytes| bytes <= MAX_FRAME_BYTES)?;
-        let mut frame = vec![0; bytes];
-        (&self.0).read_exact(&mut frame).ok()?;
-        postcard::from_bytes(&frame).ok()
-    }
-}
-
-impl AsFd for Link {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
     }
 }

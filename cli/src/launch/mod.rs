@@ -1,8 +1,9 @@
 //! `mpiexec`. A coordinator decides the job's fate; a process on each host starts and serves the ranks.
 //!
-//! The two share nothing but a [`link::Link`], and each ends the job's processes if the other is killed.
+//! The two share nothing but a [`wire::Link`], and each ends the job's processes if the other is killed.
 
 mod coordinator;
+mod directory;
 mod family;
 mod host;
 mod hostlist;
@@ -10,6 +11,7 @@ mod link;
 mod options;
 mod signals;
 mod verdict;
+mod wire;
 
 use std::env;
 use std::ffi::OsString;
@@ -20,8 +22,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, Timespec, poll};
 use rustix::io::Errno;
+use weft_os::settings;
 use weft_pmi::control::Secret;
-use weft_pmi::{HostMap, JobId};
+use weft_pmi::{HostMap, JobId, MAX_JOB_SIZE};
 
 use link::Plan;
 use options::Wish;
@@ -32,12 +35,13 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
         Wish::Version => concat!("mpiexec (Weft) ", env!("CARGO_PKG_VERSION"), "\n"),
         Wish::Run { apps, binding, size } => {
             let time_limit = options::time_limit(&env::var_os("MPIEXEC_TIMEOUT").unwrap_or_default())?;
+            let hosts = size.min(settings::VIRTUAL_HOSTS.number(1..=MAX_JOB_SIZE.into())? as u32);
             let plan = Plan {
                 job: JobId::random()?,
                 secret: Secret::random()?,
                 network_key: JobId::random()?.0,
-                hosts: HostMap::single_host(size),
-                host: 0,
+                hosts: HostMap::cyclic(size, hosts),
+                here: 0..hosts,
                 apps,
                 binding,
                 environment: env::vars_os().collect(),

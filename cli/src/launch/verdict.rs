@@ -19,7 +19,7 @@ const TO_DELIVER: Duration = Duration::from_millis(400);
 /// The status that `timeout` uses.
 const TIMED_OUT: u8 = 124;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Give(Order),
     /// Explain the failure now, though output is still on its way.
@@ -127,7 +127,7 @@ impl Verdict {
                 self.ended(rank, ending, joins, finalized, now)
             }
             Report::Failed(failure) => self.fail(failure, now),
-            Report::Done => {}
+            Report::Question { .. } | Report::Done => {}
         }
         if let Some((joins, rank)) = self.absent.filter(|&(joins, _)| joins < self.joins) {
             let again = if joins > 0 { " again" } else { "" };

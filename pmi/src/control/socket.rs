@@ -140,6 +140,11 @@ impl Connection {
         self.send(&versioned(Vec::new(), admission), memory)
     }
 
+    /// Fails with `WouldBlock` while the rank has too much left to read.
+    pub fn tell(&self, news: &News) -> io::Result<()> {
+        self.send(&encode(Vec::new(), news), None)
+    }
+
     pub fn receive_request(&self) -> Received<Request> {
         self.receive_with(|frame| decode(frame).ok())
     }
@@ -167,7 +172,7 @@ impl Connection {
     fn receive(&self) -> Received<(Vec<u8>, Option<OwnedFd>)> {
         // Asking for the length first spares every rank the page faults of a buffer of the largest size.
         let peek = || net::recv(&self.socket, &mut [0u8; 0], RecvFlags::PEEK | RecvFlags::TRUNC);
-        let mut frame = match retry_on_intr(peek) {
+        let mut frame = match past_reset(peek) {
             Ok((_, bytes @ 1..=MAX_FRAME_BYTES)) => vec![0; bytes],
             Err(Errno::AGAIN) => return Received::Nothing,
             _ => return Received::Closed,
@@ -175,7 +180,7 @@ impl Connection {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let parts = &mut [IoSliceMut::new(&mut frame)];
-        match net::recvmsg(&self.socket, parts, &mut control, RecvFlags::CMSG_CLOEXEC) {
+        match past_reset(|| net::recvmsg(&self.socket, parts, &mut control, RecvFlags::CMSG_CLOEXEC)) {
             Ok(message) if !message.flags.contains(ReturnFlags::TRUNC) => {}
             _ => return Received::Closed,
         }
@@ -184,6 +189,14 @@ impl Connection {
             _ => None,
         });
         Received::Frame((frame, descriptor))
+    }
+}
+
+/// A peer that closes with frames unread causes one reset, which comes ahead of its own last frames.
+fn past_reset<T>(mut receive: impl FnMut() -> Result<T, Errno>) -> Result<T, Errno> {
+    match retry_on_intr(&mut receive) {
+        Err(Errno::CONNRESET) => retry_on_intr(receive),
+        other => other,
     }
 }
 
@@ -246,6 +259,15 @@ mod tests {
         rank.send(&versioned(secret.0.to_vec(), &7u32), None).unwrap();
         assert_eq!(launcher.receive_hello(&secret), Received::Frame(7));
         assert_eq!(launcher.peer_pid(), Some(std::process::id()));
+    }
+
+    #[test]
+    fn a_rank_that_leaves_news_unread_is_heard_to_finalize() {
+        let (_, rank, launcher) = connected();
+        launcher.tell(&News::FenceDone).unwrap();
+        rank.request(&Request::Finalize).unwrap();
+        drop(rank);
+        assert_eq!(launcher.receive_request(), Received::Frame(Request::Finalize));
     }
 
     #[test]

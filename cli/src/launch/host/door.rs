@@ -1,7 +1,6 @@
 //! The launcher's end of the control socket: it admits ranks, and follows each from init to finalize.
 
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
@@ -9,17 +8,19 @@ use anyhow::{Context, Result};
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, epoll};
 use rustix::io::retry_on_intr;
-use weft_pmi::control::{
-    Address, Admission, Connection, Listener, Received, Request, Secret, new_host_memory,
-};
-use weft_pmi::{Job, JobId, MAX_JOB_SIZE, ProcessId};
+use weft_pmi::control::{Address, Admission, Connection, Listener, Received, Request, Secret};
+use weft_pmi::{Job, MAX_CARD_BYTES, MAX_JOB_SIZE, News, ProcessId};
 
-use crate::launch::link::{Ending, Plan, Report};
+use super::round::{Round, job_of};
+use crate::launch::link::{Ending, Plan, Question, Report};
 
 /// Connections that may stay silent, beyond one for each rank that is yet to call. The oldest is dropped.
 pub const MAX_STRANGERS: usize = 32;
 /// Below this, an event's key is a rank; above, a caller's number.
 const LISTENER: u64 = MAX_JOB_SIZE as u64;
+/// On edges, so that room to write wakes us only when a rank has made some.
+const RANK_EVENTS: epoll::EventFlags =
+    epoll::EventFlags::IN.union(epoll::EventFlags::OUT).union(epoll::EventFlags::ET);
 
 struct Seat {
     appnum: u32,
@@ -27,6 +28,8 @@ struct Seat {
     joins: u32,
     finalized: bool,
     connection: Option<Connection>,
+    /// What the connection had no room for.
+    unsent: VecDeque<News>,
 }
 
 pub struct Door {
@@ -40,8 +43,8 @@ pub struct Door {
     /// Connections that have said nothing yet, the oldest first.
     callers: BTreeMap<u64, Connection>,
     last_caller: u64,
-    /// For each count of joins, the host's memory and how many ranks have yet to get it.
-    memories: HashMap<u32, (OwnedFd, usize)>,
+    /// By the count of joins, until all have finalized.
+    rounds: HashMap<u32, Round>,
     reports: Vec<Report>,
 }
 
@@ -49,7 +52,8 @@ impl Door {
     /// `ranks` pairs each of this host's ranks with the number of its program.
     pub fn open(plan: &Plan, ranks: &[(u32, u32)], host_cores: u32) -> io::Result<Door> {
         let size = plan.hosts.size();
-        let seat = |appnum| Seat { appnum, joins: 0, finalized: false, connection: None };
+        let seat =
+            |appnum| Seat { appnum, joins: 0, finalized: false, connection: None, unsent: VecDeque::new() };
         let door = Door {
             events: epoll::create(epoll::CreateFlags::CLOEXEC)?,
             listener: Listener::bind(plan.secret)?,
@@ -70,7 +74,7 @@ impl Door {
             connected: 0,
             callers: BTreeMap::new(),
             last_caller: LISTENER,
-            memories: HashMap::new(),
+            rounds: HashMap::new(),
             reports: Vec::new(),
         };
         epoll::add(&door.events, &door.listener, epoll::EventData::new_u64(LISTENER), epoll::EventFlags::IN)?;
@@ -89,6 +93,11 @@ impl Door {
         self.reports.drain(..)
     }
 
+    /// How many jobs the ranks have begun.
+    pub fn rounds(&self) -> u32 {
+        self.seats.values().map(|seat| seat.joins).max().unwrap_or(0)
+    }
+
     pub fn process_in_mpi(&self, rank: u32) -> Option<u32> {
         self.seats.get(&rank)?.connection.as_ref()?.peer_pid()
     }
@@ -99,7 +108,10 @@ impl Door {
         retry_on_intr(|| epoll::wait(&self.events, spare_capacity(&mut ready), Some(&Timespec::default())))?;
         for key in ready.iter().map(|event| event.data.u64()) {
             match key {
-                ..LISTENER => self.hear_rank(key as u32),
+                ..LISTENER => {
+                    self.hear_rank(key as u32);
+                    self.send_news(key as u32);
+                }
                 LISTENER => self.accept().context("cannot accept a rank's connection")?,
                 _ => self.hear_caller(key)?,
             }
@@ -140,55 +152,114 @@ impl Door {
     /// job of its own, with its own memory.
     fn admit(&mut self, rank: u32, connection: Connection) -> Result<()> {
         self.hear_rank(rank);
-        let ranks = self.seats.len();
         let Some(seat) = self.seats.get_mut(&rank) else { return Ok(()) };
         if seat.connection.is_some() {
             // It matters to nobody else whether the caller is still there.
             let _ = connection.admit(&Admission::Taken, None);
             return Ok(());
         }
-        let me = ProcessId { job: JobId(self.job.me.job.0.wrapping_add(seat.joins.into())), index: rank };
-        let welcome = Admission::Welcome(Job { me, appnum: Some(seat.appnum), ..self.job.clone() });
         (seat.joins, seat.finalized) = (seat.joins + 1, false);
-        let (memory, awaited) = match self.memories.entry(seat.joins) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                self.reports.push(Report::Joined { count: seat.joins });
-                entry.insert((new_host_memory().context("cannot make the ranks' shared memory")?, ranks))
-            }
-        };
+        let me = ProcessId { job: job_of(self.job.me.job, seat.joins), index: rank };
+        let welcome = Admission::Welcome(Job { me, appnum: Some(seat.appnum), ..self.job.clone() });
+        let round = self.rounds.entry(seat.joins).or_insert_with(|| {
+            self.reports.push(Report::Joined { count: seat.joins });
+            Round::default()
+        });
+        let host = self.job.hosts.host_of(rank);
+        let memory = round.memory(host, self.job.hosts.local_count(host));
+        let memory = memory.context("cannot make the ranks' shared memory")?;
         match connection.admit(&welcome, Some(memory.as_fd())) {
             // A caller that has died is found, like any other, by the event for its closed connection.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 return Err(error).with_context(|| format!("cannot answer rank {rank}"));
             }
-            _ => *awaited -= 1,
+            _ => {}
         }
-        if *awaited == 0 {
-            self.memories.remove(&seat.joins);
-        }
-        epoll::modify(
-            &self.events,
-            &connection,
-            epoll::EventData::new_u64(rank.into()),
-            epoll::EventFlags::IN,
-        )?;
+        epoll::modify(&self.events, &connection, epoll::EventData::new_u64(rank.into()), RANK_EVENTS)?;
         seat.connection = Some(connection);
         self.connected += 1;
         Ok(())
     }
 
+    /// Takes all that a rank has sent.
     fn hear_rank(&mut self, rank: u32) {
-        let Some(seat) = self.seats.get_mut(&rank) else { return };
-        match seat.connection.as_ref().map_or(Received::Nothing, Connection::receive_request) {
-            Received::Nothing => return,
-            Received::Frame(Request::Finalize) => seat.finalized = true,
-            Received::Frame(Request::Abort { code, message }) => {
-                self.reports.push(Report::Aborted { rank, code, message });
+        let ranks = self.seats.len();
+        while let Some(seat) = self.seats.get_mut(&rank)
+            && let Some(connection) = &seat.connection
+        {
+            let (number, round) = (seat.joins, self.rounds.entry(seat.joins).or_default());
+            let mut ask = |question| self.reports.push(Report::Question { round: number, question });
+            match connection.receive_request() {
+                Received::Nothing => return,
+                Received::Frame(Request::Publish { card }) if card.len() <= MAX_CARD_BYTES => {
+                    round.cards.insert(rank, card.clone());
+                    ask(Question::Publish { index: rank, card });
+                }
+                Received::Frame(Request::Ask { index }) if index < self.job.size => {
+                    if let Some(card) = round.cards.get(&index).cloned() {
+                        self.tell(rank, number, News::Card { index, card });
+                        continue;
+                    }
+                    let askers = round.askers.entry(index).or_default();
+                    askers.push(rank);
+                    if askers.len() == 1 {
+                        ask(Question::Ask { index });
+                    }
+                }
+                Received::Frame(Request::Fence) => {
+                    if round.enter_fence(rank) == ranks {
+                        ask(Question::Fence);
+                    }
+                }
+                Received::Frame(Request::Finalize) => {
+                    (seat.finalized, round.finalized) = (true, round.finalized + 1);
+                    if round.finalized == ranks {
+                        self.rounds.remove(&number);
+                    }
+                    self.hang_up(rank);
+                }
+                Received::Frame(Request::Abort { code, message }) => {
+                    self.reports.push(Report::Aborted { rank, code, message });
+                    self.hang_up(rank);
+                }
+                Received::Closed | Received::Frame(_) => {
+                    self.reports.push(Report::Lost { rank });
+                    self.hang_up(rank);
+                }
             }
-            Received::Closed | Received::Frame(_) => self.reports.push(Report::Lost { rank }),
         }
-        seat.connection = None;
+    }
+
+    fn hang_up(&mut self, rank: u32) {
+        self.seats.entry(rank).and_modify(|seat| (seat.connection, seat.unsent) = Default::default());
         self.connected -= 1;
+    }
+
+    /// Gives the coordinator's answer to the ranks that wait for it.
+    pub fn answer(&mut self, number: u32, news: News) {
+        let Some(round) = self.rounds.get_mut(&number) else { return };
+        let waiting = match &news {
+            News::Card { index, card } => {
+                round.cards.insert(*index, card.clone());
+                round.askers.remove(index).unwrap_or_default()
+            }
+            News::FenceDone => round.leave_fence(),
+        };
+        waiting.into_iter().for_each(|rank| self.tell(rank, number, news.clone()));
+    }
+
+    fn tell(&mut self, rank: u32, round: u32, news: News) {
+        let in_round = |seat: &&mut Seat| seat.joins == round && seat.connection.is_some();
+        if let Some(seat) = self.seats.get_mut(&rank).filter(in_round) {
+            seat.unsent.push_back(news);
+            self.send_news(rank);
+        }
+    }
+
+    /// Sends what there is room for. A rank that has gone is found by reading.
+    fn send_news(&mut self, rank: u32) {
+        if let Some(Seat { connection: Some(connection), unsent, .. }) = self.seats.get_mut(&rank) {
+            while unsent.pop_front_if(|news| connection.tell(news).is_ok()).is_some() {}
+        }
     }
 }

@@ -8,6 +8,7 @@ mod door;
 mod lines;
 mod output;
 mod program;
+mod round;
 mod spawn;
 mod start;
 
@@ -15,29 +16,31 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rustix::event::{PollFd, PollFlags};
 use rustix::process;
 
 use super::family::Family;
-use super::link::{Link, Order, Plan, Report};
+use super::link::{Order, Plan, Report};
+use super::wire::Link;
 use super::{signals, wait_for};
 use door::Door;
 use output::{Outlets, Pump};
+use weft_pmi::control::Received;
 
 /// Unlike the coordinator's, so that killing `mpiexec` by name leaves this process to clean up.
 pub const NAME: &str = "weft-host";
 /// How long output may take once the coordinator has gone.
 const TO_DELIVER: Duration = Duration::from_millis(200);
 
-pub fn serve(link: &Link) {
-    let Some(plan) = link.receive() else { return };
+pub fn serve(link: &mut Link) {
+    let Some(plan) = link.wait_for_frame() else { return };
     if let Err(error) = run(link, &plan) {
         link.send(&Report::Failed(error.into()));
     }
     link.send(&Report::Done);
+    link.drain(Duration::MAX);
 }
 
-fn run(link: &Link, plan: &Plan) -> Result<()> {
+fn run(link: &mut Link, plan: &Plan) -> Result<()> {
     rustix::thread::set_name(&std::ffi::CString::new(NAME)?)?;
     // This process writes to the terminal from a background group.
     signals::mask(libc::SIG_BLOCK, &[libc::SIGTTOU, libc::SIGTTIN]);
@@ -58,25 +61,26 @@ fn run(link: &Link, plan: &Plan) -> Result<()> {
     let served = if pump.is_ok() { host.serve_ranks() } else { Ok(()) };
     host.started.keys().for_each(|&pid| signals::send(pid, libc::SIGKILL));
     host.family.kill_all()?;
+    round::remove_shm_files(plan.job, host.door.rounds());
     served.and(deliver(link, pump?))
 }
 
 /// Waits for the rest of the output to be written, for as long as the coordinator does.
-fn deliver(link: &Link, pump: Pump) -> Result<()> {
+fn deliver(link: &mut Link, pump: Pump) -> Result<()> {
     pump.hurry();
     loop {
-        let [done, ordered] = wait_for([pump.watch(), PollFd::new(link, PollFlags::IN)], None)?;
-        if done {
+        let [orders, reports] = link.watch();
+        if let [true, ..] = wait_for([pump.watch(), orders, reports], None)? {
             return pump.finish();
         }
-        if ordered && link.receive::<Order>().is_none() {
+        if link.receive::<Order>() == Received::Closed {
             return wait_for([pump.watch()], Some(TO_DELIVER)).map(drop);
         }
     }
 }
 
 struct Host<'a> {
-    link: &'a Link,
+    link: &'a mut Link,
     family: Family,
     door: Door,
     /// The rank of each process that was started and is not yet collected.
@@ -88,8 +92,9 @@ impl Host<'_> {
     /// Returns when no process is left, or when those left are to be killed.
     fn serve_ranks(&mut self) -> Result<()> {
         loop {
-            let watched = [self.door.watch(), self.family.watch(), PollFd::new(self.link, PollFlags::IN)];
-            let [called, died, ordered] = wait_for(watched, None)?;
+            let [orders, reports] = self.link.watch();
+            let [called, died, ..] =
+                wait_for([self.door.watch(), self.family.watch(), orders, reports], None)?;
             if called {
                 self.door.serve()?;
             }
@@ -104,13 +109,15 @@ impl Host<'_> {
             if died && !self.family.has_children() {
                 return Ok(());
             }
-            if ordered {
+            loop {
                 match self.link.receive() {
-                    Some(Order::SignalAll { signal, from_terminal }) => {
+                    Received::Frame(Order::Answer { round, news }) => self.door.answer(round, news),
+                    Received::Frame(Order::SignalAll { signal, from_terminal }) => {
                         self.signal_all(signal, from_terminal)
                     }
-                    Some(Order::SignalRanks { signal }) => self.signal_ranks(signal),
-                    Some(Order::Kill) | None => return Ok(()),
+                    Received::Frame(Order::SignalRanks { signal }) => self.signal_ranks(signal),
+                    Received::Frame(Order::Kill) | Received::Closed => return Ok(()),
+                    Received::Nothing => break,
                 }
             }
         }

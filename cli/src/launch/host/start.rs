@@ -24,12 +24,12 @@ const SPARE_DESCRIPTORS: u64 = 32 + door::MAX_STRANGERS as u64;
 
 /// Starts this host's ranks. Returns their door, and the rank of each process.
 pub fn start_ranks(plan: &Plan, outlets: &mut Outlets) -> Result<(Door, HashMap<u32, u32>)> {
-    let count = plan.hosts.local_count(plan.host);
+    let count = plan.here.clone().map(|host| plan.hosts.local_count(host)).sum();
     let null = File::open("/dev/null").context("cannot open /dev/null")?;
     let user_limit = make_room_for(count, &null)?;
     let appnums = (0..).zip(&plan.apps).flat_map(|(appnum, app)| iter::repeat_n(appnum, app.ranks as usize));
     let mut ranks: Vec<(u32, u32)> = (0..).zip(appnums).collect();
-    ranks.retain(|&(rank, _)| plan.hosts.host_of(rank) == plan.host);
+    ranks.retain(|&(rank, _)| plan.here.contains(&plan.hosts.host_of(rank)));
 
     // A launcher that a rank started must not hand on that rank's identity.
     let ours = [CONTROL_VARIABLE, RANK_VARIABLE, SIZE_VARIABLE, BINDING_VARIABLE];
