@@ -8,6 +8,7 @@ mod family;
 mod host;
 mod hostlist;
 mod link;
+mod network;
 mod options;
 mod signals;
 mod verdict;

@@ -1,0 +1,112 @@
+//! This host's addresses, and which of all hosts' addresses are worth trying.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::Path;
+use std::{fmt, fs};
+
+use anyhow::{Context, Result};
+use if_addrs::IfAddr;
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+use weft_os::settings::IFACE;
+
+use super::Offer;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Address {
+    pub interface: String,
+    pub net: IpNet,
+    /// Whether a network card is under the interface.
+    pub real: bool,
+    pub megabits: u32,
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.interface, self.net)
+    }
+}
+
+pub fn listing(addresses: &[Address]) -> String {
+    addresses.iter().map(Address::to_string).collect::<Vec<_>>().join(", ")
+}
+
+/// The address for a job that stays on this machine.
+pub fn local_address() -> Result<IpAddr> {
+    Ok(if IFACE.text().is_empty() { Ipv4Addr::LOCALHOST.into() } else { allowed()?[0].net.addr() })
+}
+
+/// The addresses that are up and that `WEFT_IFACE` allows, IPv4 first. There is at least one.
+pub fn allowed() -> Result<Vec<Address>> {
+    let found = if_addrs::get_if_addrs().context("cannot list the network interfaces")?;
+    // A link-local IPv6 address means nothing without an interface, which differs from host to host.
+    let usable = found.iter().filter(|one| one.is_oper_up() && !(one.ip().is_ipv6() && one.is_link_local()));
+    let mut all = usable.map(describe).collect::<Result<Vec<_>>>()?;
+    all.sort_by_key(|address| address.net.addr().is_ipv6());
+    anyhow::ensure!(!all.is_empty(), "no network interface is up; run `ip link set lo up`");
+
+    let wanted = IFACE.text();
+    let subnet = wanted.parse::<IpNet>().or_else(|_| wanted.parse::<IpAddr>().map(IpNet::from));
+    let is_wanted = |address: &&Address| match subnet {
+        Ok(subnet) => subnet.contains(&address.net.addr()),
+        Err(_) => wanted.is_empty() || address.interface.eq_ignore_ascii_case(&wanted),
+    };
+    let chosen: Vec<_> = all.iter().filter(is_wanted).cloned().collect();
+    if chosen.is_empty() {
+        return Err(IFACE.invalid(format!("an interface or subnet that is up ({})", listing(&all))).into());
+    }
+    Ok(chosen)
+}
+
+fn describe(interface: &if_addrs::Interface) -> Result<Address> {
+    let prefix = match &interface.addr {
+        IfAddr::V4(address) => address.prefixlen,
+        IfAddr::V6(address) => address.prefixlen,
+    };
+    let directory = Path::new("/sys/class/net").join(&interface.name);
+    let speed = fs::read_to_string(directory.join("speed")).unwrap_or_default();
+    Ok(Address {
+        interface: interface.name.clone(),
+        net: IpNet::new(interface.ip(), prefix)?,
+        real: has_card(&directory),
+        megabits: speed.trim().parse().unwrap_or(0),
+    })
+}
+
+/// Bonds, bridges and VLANs are as real as what they are built on.
+fn has_card(interface: &Path) -> bool {
+    fs::read_dir(interface).into_iter().flatten().flatten().any(|entry| {
+        let name = entry.file_name();
+        name == "device" || (name.as_encoded_bytes().starts_with(b"lower_") && has_card(&entry.path()))
+    })
+}
+
+/// Keeps the addresses that lead to one machine only, best first. Subnets rank alike on every host.
+pub fn shortlist(offers: &[Offer]) -> Vec<Offer> {
+    let one_machine = offers.iter().all(|offer| offer.machine == offers[0].machine);
+    let mut owners: HashMap<IpAddr, HashSet<&str>> = HashMap::new();
+    let mut subnets: HashMap<IpNet, (HashSet<u64>, bool, u32)> = HashMap::new();
+    for offer in offers {
+        for address in &offer.addresses {
+            owners.entry(address.net.addr()).or_default().insert(&offer.machine);
+            let (hosts, real, megabits) =
+                subnets.entry(address.net.trunc()).or_insert_with(|| (HashSet::new(), true, u32::MAX));
+            hosts.insert(offer.id);
+            *real &= address.real;
+            *megabits = address.megabits.min(*megabits);
+        }
+    }
+    let mut offers = offers.to_vec();
+    for Offer { addresses, .. } in &mut offers {
+        addresses.retain(|Address { net, .. }| {
+            owners[&net.addr()].len() == 1 && (one_machine || !net.addr().is_loopback())
+        });
+        addresses.sort_by_key(|Address { net, .. }| {
+            let (hosts, real, megabits) = &subnets[&net.trunc()];
+            (Reverse((net.addr().is_loopback(), hosts.len(), *real, *megabits)), net.trunc())
+        });
+    }
+    offers
+}

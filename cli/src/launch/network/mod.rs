@@ -1,0 +1,204 @@
+//! Finds a network that connects the hosts, with no name lookup.
+//!
+//! Each host offers its addresses, and tries those of the next host in a ring. The one that answers is the
+//! address on which that host's ranks listen.
+
+mod handshake;
+mod interfaces;
+mod ring;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
+use std::ops::RangeInclusive;
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::net::{AddressFamily, SocketFlags, SocketType, bind, listen, socket_with, sockopt};
+use serde::{Deserialize, Serialize};
+use weft_os::settings::IFACE;
+use weft_pmi::JobId;
+use weft_pmi::control::Secret;
+
+use handshake::Key;
+use interfaces::Address;
+pub use interfaces::{local_address, shortlist};
+pub use ring::Ring;
+
+/// How long a host has to answer at all.
+const PROBE_LIMIT: Duration = Duration::from_secs(8);
+/// How long better addresses have once a worse one has answered.
+const GRACE: Duration = Duration::from_millis(500);
+/// The kernel repeats a lost first packet only after the grace is over, so a few short tries come first.
+const SHORT_TRIES: [Duration; 3] = [Duration::from_millis(100); 3];
+
+/// Where a host can be called.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Offer {
+    host: String,
+    id: u64,
+    /// The same for hosts that share one network stack.
+    machine: String,
+    port: u16,
+    addresses: Vec<Address>,
+}
+
+/// A host's part in the survey. It answers callers until it, or its [`Ring`], is dropped.
+pub struct Survey {
+    offer: Offer,
+    secret: Vec<u8>,
+    _stop: UnixStream,
+}
+
+impl Survey {
+    pub fn open(secret: Secret) -> Result<Survey> {
+        let addresses = interfaces::allowed()?;
+        // A named network is the only one to be used, so other networks need not see the port.
+        let (addresses, on) = match IFACE.text().is_empty() {
+            true if addresses.iter().any(|one| one.net.addr().is_ipv6()) => {
+                (addresses, Ipv6Addr::UNSPECIFIED.into())
+            }
+            true => (addresses, Ipv4Addr::UNSPECIFIED.into()),
+            false => (addresses[..1].to_vec(), addresses[0].net.addr()),
+        };
+        Survey::listening(secret, addresses, on)
+    }
+
+    fn listening(secret: Secret, addresses: Vec<Address>, on: IpAddr) -> Result<Survey> {
+        let listener = listen_within(on, ports()?)?;
+        let offer = Offer {
+            host: weft_os::net::host_name(),
+            id: JobId::random()?.0,
+            machine: machine().context("cannot read /proc; mount it")?,
+            port: listener.local_addr()?.port(),
+            addresses,
+        };
+        let secret = postcard::to_stdvec(&secret)?;
+        let key = Key::new(&secret, offer.id);
+        let (_stop, stopped) = UnixStream::pair()?;
+        in_background(move || handshake::answer(&listener, key, &stopped))?;
+        Ok(Survey { offer, secret, _stop })
+    }
+
+    pub fn offer(&self) -> Offer {
+        self.offer.clone()
+    }
+
+    /// Connects to the best address of `next` that works. The ring breaks after `silence` with no answer.
+    pub fn probe(self, next: &Offer, silence: Duration) -> Result<Ring> {
+        let failure = format!("host {} cannot reach host {}", self.offer.host, next.host);
+        ensure!(
+            !next.addresses.is_empty(),
+            "{failure}: it has no address but loopback and those that other hosts have too; give it one, or \
+             name another network in WEFT_IFACE"
+        );
+        let (key, (sender, results)) = (Key::new(&self.secret, next.id), mpsc::channel());
+        for (index, address) in next.addresses.iter().enumerate() {
+            let (sender, target) = (sender.clone(), SocketAddr::new(address.net.addr(), next.port));
+            in_background(move || drop(sender.send((index, connect(target, key)))))?;
+        }
+
+        let mut causes = vec![None; next.addresses.len()];
+        let mut best: Option<(usize, TcpStream)> = None;
+        let mut deadline = Instant::now() + PROBE_LIMIT;
+        while causes[..best.as_ref().map_or(causes.len(), |best| best.0)].contains(&None) {
+            match results.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Ok((index, Ok(stream))) => {
+                    deadline = deadline.min(Instant::now() + GRACE);
+                    best = best.filter(|best| best.0 < index).or(Some((index, stream)));
+                }
+                Ok((index, Err(error))) => causes[index] = Some(error.kind()),
+                Err(_) => break,
+            }
+        }
+        let Some((_, stream)) = best else {
+            let tried = next.addresses.iter().zip(causes);
+            let tried: Vec<_> =
+                tried.map(|(address, cause)| format!("{address}: {}", explain(cause))).collect();
+            bail!(
+                "{failure} on TCP port {} ({}); let TCP through between the hosts (FI_TCP_PORT_LOW_RANGE and \
+                 FI_TCP_PORT_HIGH_RANGE narrow the ports), or name another network in WEFT_IFACE",
+                next.port,
+                tried.join("; ")
+            );
+        };
+        Ring::keep(self, next, stream, silence).context(failure)
+    }
+}
+
+fn connect(target: SocketAddr, key: Key) -> io::Result<TcpStream> {
+    let quick = SHORT_TRIES.into_iter().find_map(|limit| TcpStream::connect_timeout(&target, limit).ok());
+    let stream = quick.map_or_else(|| TcpStream::connect_timeout(&target, PROBE_LIMIT), Ok)?;
+    stream.set_read_timeout(Some(PROBE_LIMIT))?;
+    handshake::call(&stream, key)?;
+    Ok(stream)
+}
+
+fn explain(cause: Option<ErrorKind>) -> String {
+    match cause {
+        None | Some(ErrorKind::TimedOut | ErrorKind::WouldBlock) => {
+            format!("no answer in {PROBE_LIMIT:?}, as from a blocked port")
+        }
+        Some(ErrorKind::ConnectionRefused) => "refused, as by a blocked port".to_owned(),
+        Some(ErrorKind::InvalidData | ErrorKind::UnexpectedEof) => "something else answered".to_owned(),
+        Some(other) => other.to_string(),
+    }
+}
+
+fn machine() -> io::Result<String> {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
+    Ok(format!("{boot}{}", fs::read_link("/proc/self/ns/net")?.display()))
+}
+
+/// The ports that libfabric's tcp provider may use, or port 0, which stands for any.
+fn ports() -> Result<RangeInclusive<u16>> {
+    let [low, high] = ["FI_TCP_PORT_LOW_RANGE", "FI_TCP_PORT_HIGH_RANGE"].map(|name| {
+        match env::var_os(name).unwrap_or_default().to_string_lossy().trim() {
+            "" => Ok(0),
+            text => text.parse().with_context(|| format!("{name}={text:?} is not a port; use 1 to 65535")),
+        }
+    });
+    let (low, high): (u16, u16) = (low?, high?);
+    ensure!(low <= high, "FI_TCP_PORT_LOW_RANGE={low} needs an FI_TCP_PORT_HIGH_RANGE that is no lower");
+    Ok(low.max(1).min(high)..=high)
+}
+
+fn listen_within(on: IpAddr, ports: RangeInclusive<u16>) -> Result<TcpListener> {
+    let open = |port| -> io::Result<TcpListener> {
+        let family = if on.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+        let socket =
+            socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)?;
+        if on.is_ipv6() {
+            sockopt::set_ipv6_v6only(&socket, false)?;
+        }
+        sockopt::set_socket_reuseaddr(&socket, true)?;
+        bind(&socket, &SocketAddr::new(on, port))?;
+        listen(&socket, 1024)?;
+        Ok(socket.into())
+    };
+    let (low, high) = ports.clone().into_inner();
+    ports.rev().find_map(|port| open(port).ok()).map_or_else(|| open(high), Ok).with_context(|| {
+        format!(
+            "cannot listen on a TCP port from {low} to {high} (FI_TCP_PORT_LOW_RANGE, FI_TCP_PORT_HIGH_RANGE)"
+        )
+    })
+}
+
+/// Starts a thread that takes no signals, since the launcher reads those from a descriptor.
+fn in_background(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    // SAFETY: a signal set is plain data.
+    let [mut all, mut before]: [libc::sigset_t; 2] = unsafe { std::mem::zeroed() };
+    // SAFETY: both sets are valid, and only this thread's mask changes.
+    unsafe {
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
+    }
+    let started = thread::Builder::new().spawn(work);
+    // SAFETY: as above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
+    started.map(drop)
+}
