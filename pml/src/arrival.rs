@@ -27,7 +27,7 @@ impl Sink for State {
     fn frame(&mut self, from: PeerId, frame: Frame<'_>) -> Flow {
         let home = self.home;
         let peer = self.peer(from);
-        match wire::parse_short(frame.head, peer.handled, home) {
+        match wire::parse_short(frame.head, peer.handled, 0, home) {
             Some(envelope) if peer.early.is_empty() => self.short(from, envelope, frame.payload),
             _ => self.any_frame(from, frame.head, frame.payload),
         }
@@ -93,8 +93,10 @@ impl State {
 
     fn next_frame(&mut self, from: PeerId, frame: Frame<'_>) -> Flow {
         let peer = &mut self.peers[from.index()];
-        let number = peer.handled;
-        if let Some(envelope) = wire::parse_short(frame.head, number, self.home) {
+        let (number, credit) = (peer.handled, wire::credit_of(frame.head));
+        if let Some(envelope) =
+            wire::parse_short(frame.head, number, credit, self.home).filter(|_| peer.credit.regain(credit))
+        {
             return self.short(from, envelope, frame.payload);
         }
         peer.handled = number.wrapping_add(1);

@@ -49,6 +49,16 @@ impl Credit {
         self.available <= WINDOW_BYTES
     }
 
+    /// Gives `send` the credit that is owed, and counts that as returned if it succeeds.
+    #[inline(always)]
+    pub fn return_with(&mut self, send: impl FnOnce(usize) -> bool) -> bool {
+        let sent = send(self.owed);
+        if sent {
+            self.owed = 0;
+        }
+        sent
+    }
+
     /// Notes that a message is no longer held, and gives the credit to return if it is time.
     #[inline(always)]
     pub fn release(&mut self, bytes: usize) -> Option<usize> {

@@ -4,7 +4,7 @@ use weft_datatype::Buffer;
 use weft_fabric::{Fabric, Limits, PeerId, TINY_BYTES, Urgency};
 use weft_pmi::ProcessId;
 
-use crate::credit::PROMISED_BYTES;
+use crate::credit::{Credit, PROMISED_BYTES};
 use crate::peer::{Outgoing, Peer};
 use crate::request::{Request, Role, Stage};
 use crate::wire::{self, Header, Heading, Source};
@@ -53,10 +53,19 @@ impl Pml {
     /// Returns the peer and the frame's number.
     #[inline(always)]
     fn send_short(&mut self, to: ProcessId, envelope: Envelope, buffer: &Buffer) -> Option<(PeerId, u32)> {
-        self.send_short_with(to, envelope, buffer.len(), |fabric, id, head| {
-            let fill = |out: &mut [u8], stores| payload::load(buffer, 0, out, stores);
-            buffer.len() <= fabric.limits(id).whole_bytes
-                && fabric.send(id, Urgency::Prompt, &head, buffer.len(), fill)
+        let bytes = buffer.len();
+        self.send_short_with(to, envelope, bytes, |fabric, id, mut head, credit| {
+            if bytes > fabric.limits(id).whole_bytes {
+                return false;
+            }
+            let mut send = |returned| {
+                head[0] |= wire::credit_bits(returned);
+                fabric.send(id, Urgency::Prompt, &head, bytes, |out, stores| {
+                    payload::load(buffer, 0, out, stores)
+                })
+            };
+            // Where replies are long, credit rides on them and needs no frame of its own.
+            if bytes > PROMISED_BYTES { credit.return_with(send) } else { send(0) }
         })
     }
 
@@ -71,7 +80,7 @@ impl Pml {
             envelope,
             data.len(),
             #[inline(always)]
-            |fabric, id, head| fabric.send_tiny(id, head, data),
+            |fabric, id, head, _| fabric.send_tiny(id, head, data),
         )
     }
 
@@ -81,14 +90,14 @@ impl Pml {
         to: ProcessId,
         envelope: Envelope,
         bytes: usize,
-        send: impl FnOnce(&mut Fabric, PeerId, [u64; 3]) -> bool,
+        send: impl FnOnce(&mut Fabric, PeerId, [u64; 3], &mut Credit) -> bool,
     ) -> Option<(PeerId, u32)> {
         let fabric = self.fabric.as_mut()?;
         let id = fabric.known_peer(to)?;
         let peer = self.state.peers.get_mut(id.index())?;
         let number = peer.sent;
         let may_go = envelope.context.job == to.job && peer.backlog.is_empty() && peer.credit.covers(bytes);
-        if !(may_go && send(fabric, id, wire::short_head(number, envelope))) {
+        if !(may_go && send(fabric, id, wire::short_head(number, envelope), &mut peer.credit)) {
             return None;
         }
         peer.sent = number.wrapping_add(1);

@@ -1,6 +1,7 @@
 //! The heads of the frames that two processes exchange.
 //!
-//! A head's first word holds its kind and the frame's number within its pair of processes.
+//! A head's first word holds, from the low end, its kind, credit that comes back with it, and the
+//! frame's number within its pair of processes.
 
 use std::ops::Range;
 
@@ -10,6 +11,7 @@ use weft_pmi::JobId;
 use crate::{ContextId, Envelope, Key, RequestKey};
 
 const NUMBER_SHIFT: u32 = 32;
+const CREDIT_SHIFT: u32 = 8;
 
 /// The commonest frame is a whole message in a context of the receiver's own job. Its head is
 /// short enough to share a cache line with 32 bytes of payload, and is handled apart from [`Header`].
@@ -102,6 +104,16 @@ pub fn number_of(head: &[Word]) -> Option<u32> {
     Some((u64::from_le_bytes(*head.first()?) >> NUMBER_SHIFT) as u32)
 }
 
+/// The bits of a first word that return this much credit.
+#[inline(always)]
+pub fn credit_bits(bytes: usize) -> u64 {
+    (bytes as u64) << CREDIT_SHIFT
+}
+
+pub fn credit_of(head: &[Word]) -> usize {
+    head.first().map_or(0, |&first| (u64::from_le_bytes(first) as u32 >> CREDIT_SHIFT) as usize)
+}
+
 #[inline(always)]
 pub fn short_head(number: u32, envelope: Envelope) -> [u64; 3] {
     [
@@ -111,11 +123,11 @@ pub fn short_head(number: u32, envelope: Envelope) -> [u64; 3] {
     ]
 }
 
-/// The envelope of a short head, if that is what this is and it has the expected number.
+/// The envelope of a short head, if that is what this is and it has the expected number and credit.
 #[inline(always)]
-pub fn parse_short(head: &[Word], number: u32, home: JobId) -> Option<Envelope> {
+pub fn parse_short(head: &[Word], number: u32, credit: usize, home: JobId) -> Option<Envelope> {
     let [first, within_job, address] = <[Word; 3]>::try_from(head).ok()?.map(u64::from_le_bytes);
-    (first == first_word(SHORT, number)).then(|| envelope(home.0, within_job, address))
+    (first == first_word(SHORT, number) | credit_bits(credit)).then(|| envelope(home.0, within_job, address))
 }
 
 #[inline(always)]
@@ -242,8 +254,8 @@ mod tests {
     fn a_short_head_is_three_words() {
         let head = short_head(9, ENVELOPE);
         assert_eq!(head, [0x9_0000_0001, 0xbb, 0x3_7fff_ffff]);
-        assert_eq!(parse_short(&bytes(&head), 9, JobId(0xaa)), Some(ENVELOPE));
-        assert_eq!(parse_short(&bytes(&head), 8, JobId(0xaa)), None);
+        assert_eq!(parse_short(&bytes(&head), 9, 0, JobId(0xaa)), Some(ENVELOPE));
+        assert_eq!(parse_short(&bytes(&head), 8, 0, JobId(0xaa)), None);
     }
 
     #[test]

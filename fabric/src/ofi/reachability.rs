@@ -59,3 +59,29 @@ impl FirstContact {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    fn probe(address: SocketAddr) -> Result<(), String> {
+        let mut contact =
+            FirstContact { address, state: State::Refused { since: Instant::now() - BEFORE_PROBING } };
+        while !matches!(contact.state, State::Reachable) {
+            contact.refused()?;
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn a_peer_that_accepts_nothing_is_waited_for_and_a_closed_port_is_not() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        assert_eq!(probe(address), Ok(()));
+        drop(listener);
+        let cause = probe(address).unwrap_err();
+        assert!(cause.contains(&address.to_string()) && cause.contains("WEFT_IFACE"), "{cause}");
+    }
+}

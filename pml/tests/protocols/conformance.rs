@@ -95,11 +95,22 @@ pub fn small_sends_survive_their_sender(open: Open) {
     }
 }
 
+/// Credit goes back on replies here; the test fails if any is lost or returned twice.
+fn a_long_exchange_never_runs_out_of_credit(open: Open) {
+    let mut rig = open(2);
+    for nth in 0..400 {
+        let send = rig.send(nth % 2, 1 - nth % 2, 0, pattern(nth, 20_000));
+        rig.complete(&send);
+        rig.expect(1 - send.rank, send.rank, 0, &send.memory);
+    }
+}
+
 fn conforms(open: Open) {
     frames_arrive_whole_and_once(open);
     both_can_send_before_receiving(open);
     a_send_is_cancelled_exactly_if_it_is_not_received(open);
     small_sends_survive_their_sender(open);
+    a_long_exchange_never_runs_out_of_credit(open);
     (2..5).for_each(|size| traffic::exchange(&mut open(size), size.into(), 3000));
 }
 
@@ -118,6 +129,8 @@ fn ofi_tcp() {
     conforms(&|size| Rig::over_libfabric(size, "tcp"));
 }
 
+/// On the system's libfabric. The shm provider of 2.6 crashes with two endpoints in one process; the C
+/// programs try it between processes.
 #[test]
 fn ofi_shm() {
     conforms(&|size| Rig::over_libfabric(size, "shm"));
