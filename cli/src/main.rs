@@ -30,6 +30,9 @@ enum Command {
     Info,
     /// Measure latency, bandwidth, message rate and collectives
     Bench(bench::Options),
+    /// What mpiexec runs on each host
+    #[command(hide = true)]
+    Helper,
 }
 
 /// Arguments in a syntax that is older than Weft, and not clap's.
@@ -44,6 +47,7 @@ impl Command {
     fn run(self) -> Result<ExitCode> {
         match self {
             Command::Run(given) => launch::run(given.arguments),
+            Command::Helper => launch::run_helper().map(|()| ExitCode::SUCCESS),
             Command::Info => info::run(),
             Command::Cc(given) => wrapper::run(&settings::CC, given.arguments),
             Command::Cxx(given) => wrapper::run(&settings::CXX, given.arguments),

@@ -24,6 +24,9 @@ settings! {
     IFACE = "", "The network between hosts: an interface such as `eth1`, or a subnet such as `10.1.0.0/16`.";
     LIBFABRIC = "libfabric.so.1", "The libfabric library to open when a network is needed.";
     VIRTUAL_HOSTS = "1", "Deals the ranks of one machine in turn onto this many hosts, which talk over the network.";
+    LAUNCH_TIMEOUT = "20", "The seconds that a host may take to answer when a job starts.";
+    LAUNCH_FAN_OUT = "32", "How many other hosts each host starts, at most.";
+    HOST_TIMEOUT = "30", "The seconds of silence after which a host counts as lost, which ends the job.";
     WAIT = "auto", "How a rank waits: `auto` spins, then sleeps, and yields at once where ranks outnumber cores; `spin` never sleeps; `yield` always yields.";
     SHM_LANES = "16", "How many peers of a rank can have a shared-memory lane of their own, up to 16.";
     SHM_CROSS_COPY = "on", "Whether large messages may use cross-process copy (`on` or `off`).";

@@ -15,6 +15,8 @@ use super::wait_for;
 
 /// How long to wait for a killed process: one that is another user's, or stuck in the kernel, may never end.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a part of the launcher gets to exit once its link is closed.
+pub const TO_EXIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 pub struct Process {
@@ -76,6 +78,14 @@ impl Family {
             next += 1;
         }
         found
+    }
+
+    /// Gives the children a moment to exit, and then kills what is left.
+    pub fn see_off(&self) -> Result<()> {
+        while self.has_children() && wait_for([self.watch()], Some(TO_EXIT))? == [true] {
+            self.reap();
+        }
+        self.kill_all()
     }
 
     /// Kills every descendant, and collects them.

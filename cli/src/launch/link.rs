@@ -10,7 +10,7 @@ use weft_pmi::control::Secret;
 use weft_pmi::{HostMap, JobId, News};
 
 /// One host's part in a job.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     pub job: JobId,
     pub secret: Secret,
@@ -22,9 +22,13 @@ pub struct Plan {
     pub apps: Vec<App>,
     pub binding: Binding,
     pub environment: Vec<(OsString, OsString)>,
+    /// The launcher's, if the host process does not inherit it.
+    pub directory: Option<OsString>,
+    /// Whether the launcher's standard output and error are one file.
+    pub merges_output: bool,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct App {
     pub ranks: u32,
     pub directory: Option<OsString>,
@@ -37,6 +41,14 @@ pub enum Binding {
     Share,
     Core,
     None,
+}
+
+/// What one end of a standard stream tells the other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Flow {
+    Piece(Vec<u8>),
+    More,
+    Closed,
 }
 
 /// A machine's part in the exchange between ranks.
@@ -70,6 +82,13 @@ pub enum Order {
     },
     /// Kills every process of the job. Their output is still delivered.
     Kill,
+    /// This and the rest are for helpers. Every helper is ready, so the ranks may start.
+    Start,
+    Flow {
+        stream: u8,
+        flow: Flow,
+    },
+    Beat,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -102,6 +121,13 @@ pub enum Report {
     Failed(Failure),
     /// No process is left, and all output is written.
     Done,
+    /// This and the rest come from helpers.
+    Ready,
+    Flow {
+        stream: u8,
+        flow: Flow,
+    },
+    Beat,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use weft_pmi::MAX_JOB_SIZE;
 
+use super::hostlist::{self, HostEntry};
 use super::link::{App, Binding};
 
 pub const HELP: &str = "\
@@ -18,6 +19,11 @@ Options for one program:
   -wdir DIR        Start them in DIR
 
 Options for the job:
+  -H, --host LIST  Run on these hosts, as in a:2,b; without -n, fill their slots
+  -f, --hostfile FILE
+                   Run on the hosts that FILE lists
+  --launch-agent COMMAND
+                   Reach hosts with COMMAND instead of ssh
   --bind-to WHAT   share: divide the cores among the ranks [default]
                    core:  give each rank one core
                    none:  let every rank run on all of them
@@ -34,11 +40,21 @@ Rank 0 reads standard input. The exit status is that of the first rank to fail.
 pub enum Wish {
     Help,
     Version,
-    Run { apps: Vec<App>, binding: Binding, size: u32 },
+    Run { apps: Vec<App>, binding: Binding, size: u32, placement: Placement },
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Placement {
+    pub hosts: Vec<HostEntry>,
+    pub agent: Option<String>,
+    /// There is one program and no `-n`.
+    pub fills_slots: bool,
 }
 
 pub fn parse(arguments: Vec<OsString>) -> Result<Wish> {
     let (mut apps, mut binding, mut size) = (Vec::new(), Binding::Share, 0);
+    let mut placement =
+        Placement { fills_slots: !arguments.iter().any(|word| word == ":"), ..Placement::default() };
     for segment in arguments.split(|word| word == ":") {
         let mut app = App { ranks: 1, directory: None, command: Vec::new() };
         let mut words = segment.iter();
@@ -52,7 +68,19 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Wish> {
             };
             match flag.trim_start_matches('-') {
                 "" => break,
-                "n" | "np" => app.ranks = rank_count(flag, value()?)?,
+                "n" | "np" => (app.ranks, placement.fills_slots) = (rank_count(flag, value()?)?, false),
+                "H" | "host" | "hosts" | "f" | "hostfile" | "machinefile" if !apps.is_empty() => {
+                    bail!(
+                        "{flag} is for the whole job; name all hosts before the first program, in order of rank"
+                    )
+                }
+                "H" | "host" | "hosts" => {
+                    placement.hosts.extend(hostlist::parse_list(&value()?.to_string_lossy())?)
+                }
+                "f" | "hostfile" | "machinefile" => {
+                    placement.hosts.extend(hostlist::read_file(value()?.as_ref())?)
+                }
+                "launch-agent" => placement.agent = Some(value()?.to_string_lossy().into_owned()),
                 "wdir" | "wd" => app.directory = Some(value()?.to_owned()),
                 "bind-to" => binding = binding_named(flag, value()?)?,
                 // Other launchers need these for what is always allowed here.
@@ -71,7 +99,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Wish> {
         ensure!(size <= MAX_JOB_SIZE, "a job can have at most {MAX_JOB_SIZE} ranks");
         apps.push(app);
     }
-    Ok(Wish::Run { apps, binding, size })
+    Ok(Wish::Run { apps, binding, size, placement })
 }
 
 fn is_option(word: &OsStr) -> bool {
@@ -134,7 +162,10 @@ mod tests {
     fn options_end_at_the_program_and_begin_again_after_a_colon() {
         let wish = parse(words("-np 2 a -n 7 --help : -wdir d --bind-to=NONE b : -n3 -- -c")).unwrap();
         let apps = vec![app(2, None, "a -n 7 --help"), app(1, Some("d"), "b"), app(3, None, "-c")];
-        assert_eq!(wish, Wish::Run { apps, binding: Binding::None, size: 6 });
+        assert_eq!(
+            wish,
+            Wish::Run { apps, binding: Binding::None, size: 6, placement: Placement::default() }
+        );
     }
 
     #[test]

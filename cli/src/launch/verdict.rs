@@ -66,6 +66,16 @@ impl Verdict {
         self.failure.as_ref().map_or(0, |failure| failure.status)
     }
 
+    /// Whether the job has failed or been interrupted.
+    pub fn is_stopping(&self) -> bool {
+        self.stopping
+    }
+
+    /// Gives up a job whose ranks have not started.
+    pub fn abandon(&mut self) {
+        self.cut_short(true);
+    }
+
     /// The line to print, if any. It is given once.
     pub fn take_explanation(&mut self) -> Option<String> {
         let message = std::mem::take(&mut self.failure.as_mut()?.message);
@@ -127,7 +137,7 @@ impl Verdict {
                 self.ended(rank, ending, joins, finalized, now)
             }
             Report::Failed(failure) => self.fail(failure, now),
-            Report::Question { .. } | Report::Done => {}
+            _ => {}
         }
         if let Some((joins, rank)) = self.absent.filter(|&(joins, _)| joins < self.joins) {
             let again = if joins > 0 { " again" } else { "" };

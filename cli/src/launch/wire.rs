@@ -91,6 +91,16 @@ impl Link {
         }
     }
 
+    /// For the text that comes before the first frame.
+    pub fn receive_byte(&mut self) -> Received<u8> {
+        let mut byte = [0];
+        match retry_on_intr(|| rustix::io::read(&self.input, &mut byte)) {
+            Ok(1) => Received::Frame(byte[0]),
+            Err(Errno::AGAIN) => Received::Nothing,
+            _ => Received::Closed,
+        }
+    }
+
     /// `None` once the other side has gone.
     pub fn wait_for_frame<T: DeserializeOwned>(&mut self) -> Option<T> {
         loop {

@@ -6,13 +6,14 @@
 mod binding;
 mod door;
 mod lines;
-mod output;
+pub mod output;
 mod program;
 mod round;
 mod spawn;
 mod start;
 
 use std::collections::HashMap;
+use std::io;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -27,11 +28,34 @@ use output::{Outlets, Pump};
 use weft_pmi::control::Received;
 
 /// Unlike the coordinator's, so that killing `mpiexec` by name leaves this process to clean up.
-pub const NAME: &str = "weft-host";
+const NAME: &str = "weft-host";
 /// How long output may take once the coordinator has gone.
 const TO_DELIVER: Duration = Duration::from_millis(200);
 
-pub fn serve(link: &mut Link) {
+/// Starts the host process, which calls `prepare` first. A fork is several times quicker than a new
+/// executable. The caller must be the only thread.
+pub fn fork(prepare: impl FnOnce() -> io::Result<()>) -> io::Result<(Link, u32)> {
+    let (ours, mut theirs) = Link::pair()?;
+    // SAFETY: there is no other thread, so the child may do anything.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => {
+            drop(ours);
+            if prepare().is_ok() {
+                serve(&mut theirs);
+            }
+            // SAFETY: it has no precondition.
+            unsafe { libc::_exit(0) }
+        }
+        pid => Ok((ours, pid as u32)),
+    }
+}
+
+pub fn lost(how: &str) -> String {
+    format!("the process that looks after the ranks ({NAME}) {how}")
+}
+
+fn serve(link: &mut Link) {
     let Some(plan) = link.wait_for_frame() else { return };
     if let Err(error) = run(link, &plan) {
         link.send(&Report::Failed(error.into()));
@@ -44,6 +68,11 @@ fn run(link: &mut Link, plan: &Plan) -> Result<()> {
     rustix::thread::set_name(&std::ffi::CString::new(NAME)?)?;
     // This process writes to the terminal from a background group.
     signals::mask(libc::SIG_BLOCK, &[libc::SIGTTOU, libc::SIGTTIN]);
+    if let Some(directory) = &plan.directory {
+        std::env::set_current_dir(directory).with_context(|| {
+            format!("cannot enter {directory:?}; start the job in a directory that every host has")
+        })?;
+    }
     let family = Family::found()?;
     let mut outlets = Outlets::new();
     let (door, started) = match start::start_ranks(plan, &mut outlets) {
@@ -117,6 +146,7 @@ impl Host<'_> {
                     }
                     Received::Frame(Order::SignalRanks { signal }) => self.signal_ranks(signal),
                     Received::Frame(Order::Kill) | Received::Closed => return Ok(()),
+                    Received::Frame(_) => {}
                     Received::Nothing => break,
                 }
             }

@@ -49,6 +49,10 @@ impl Outlets {
         Outlets(outlets)
     }
 
+    pub fn are_one(&self) -> bool {
+        self.0.len() == 1
+    }
+
     /// A rank's standard output, and its standard error unless that is the same.
     pub fn open(&mut self, rank: u32) -> io::Result<(OwnedFd, Option<OwnedFd>)> {
         Ok((self.0[0].open(rank)?, self.0.get_mut(1).map(|outlet| outlet.open(rank)).transpose()?))
@@ -208,6 +212,10 @@ impl Pump {
 
     pub fn watch(&self) -> PollFd<'_> {
         PollFd::new(&self.control, PollFlags::IN)
+    }
+
+    pub fn has_finished(&self) -> bool {
+        wait_for([self.watch()], Some(Duration::ZERO)).is_ok_and(|[finished]| finished)
     }
 
     pub fn finish(self) -> Result<()> {

@@ -1,0 +1,78 @@
+//! Jobs on several machines. Each has a helper, which starts its share of the other helpers and its own
+//! host process, and speaks to its parent over the launch agent's standard input and output.
+
+pub mod agent;
+pub mod helper;
+pub mod hub;
+pub mod streams;
+
+use std::ffi::{OsStr, OsString};
+use std::net::{IpAddr, UdpSocket};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use weft_os::settings;
+
+use super::link::Plan;
+
+/// In batch mode ssh fails where it would have asked a question.
+const SSH: &str = "ssh -T -x -o BatchMode=yes";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Machine {
+    pub number: u32,
+    pub name: String,
+}
+
+/// How helpers are started and watched.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rules {
+    agent: Vec<String>,
+    executable: OsString,
+    fan_out: usize,
+    to_start: Duration,
+    silence: Duration,
+}
+
+impl Rules {
+    pub fn new(agent: Option<&str>) -> Result<Rules> {
+        let words = shlex::split(agent.unwrap_or(SSH)).filter(|words| !words.is_empty());
+        Ok(Rules {
+            agent: words.context("--launch-agent needs a command, with its quotes closed")?,
+            executable: std::env::current_exe().context("cannot find the weft executable")?.into(),
+            fan_out: settings::LAUNCH_FAN_OUT.number(1..=256)? as usize,
+            to_start: Duration::from_secs(settings::LAUNCH_TIMEOUT.number(1..=86_400)?),
+            silence: Duration::from_secs(settings::HOST_TIMEOUT.number(1..=86_400)?),
+        })
+    }
+}
+
+/// The first frame that a helper gets.
+#[derive(Serialize, Deserialize)]
+struct Mission {
+    plan: Plan,
+    rules: Rules,
+    /// The helper's own, then those that it starts.
+    machines: Vec<Machine>,
+}
+
+/// Decided without a name server, which may be slow or absent.
+pub fn is_this_machine(name: &str) -> bool {
+    if let Ok(address) = name.parse::<IpAddr>() {
+        return UdpSocket::bind((address, 0)).is_ok();
+    }
+    let system = rustix::system::uname();
+    let own = system.nodename().to_string_lossy();
+    ["localhost", &own, own.split('.').next().unwrap_or_default()]
+        .iter()
+        .any(|own| own.eq_ignore_ascii_case(name))
+}
+
+/// Whether a variable describes a machine or a login, so that each host keeps its own.
+fn is_host_specific(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    ["HOSTNAME", "HOST", "DISPLAY", "XAUTHORITY", "KRB5CCNAME", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"]
+        .contains(&&*name)
+        || ["SSH_", "XDG_SESSION_"].iter().any(|prefix| name.starts_with(prefix))
+}
