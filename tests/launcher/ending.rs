@@ -11,21 +11,21 @@ use weft_tests::{Outcome, Run, Running, mpiexec, wait_until};
 use crate::{RANK, mpi, script, shell, wrapped};
 
 /// Leaves behind a process that has left the session, and that SIGTERM does not end.
-const DAEMON: &str = r#"(setsid sh -c 'trap "" TERM; exec sleep 600' &)"#;
+pub const DAEMON: &str = r#"(setsid sh -c 'trap "" TERM; exec sleep 600' &)"#;
 /// The promise is a second, which a test of the launcher's agenda checks. This allows for a busy machine.
-const PROMPTLY: Duration = Duration::from_secs(10);
+pub const PROMPTLY: Duration = Duration::from_secs(10);
 
 /// A directory that is a job's working directory and TMPDIR, and so marks its processes.
-struct Traces(TempDir);
+pub struct Traces(TempDir);
 
 impl Traces {
-    fn follow(job: Run) -> (Traces, Running) {
+    pub fn follow(job: Run) -> (Traces, Running) {
         let directory = tempfile::tempdir().unwrap();
         let job = job.env("TMPDIR", directory.path()).dir(&directory).limit(PROMPTLY).start();
         (Traces(directory), job)
     }
 
-    fn processes(&self) -> Vec<Pid> {
+    pub fn processes(&self) -> Vec<Pid> {
         let mark = [b"TMPDIR=", self.0.path().as_os_str().as_bytes()].concat();
         let marked = |entry: fs::DirEntry| {
             fs::read(entry.path().join("environ"))
@@ -38,13 +38,13 @@ impl Traces {
     }
 
     /// The processes whose status has this line.
-    fn with_status(&self, line: &str) -> Vec<Pid> {
+    pub fn with_status(&self, line: &str) -> Vec<Pid> {
         let status = |pid: &Pid| fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
         self.processes().into_iter().filter(|pid| status(pid).contains(line)).collect()
     }
 
     #[track_caller]
-    fn assert_gone(&self, within: Duration) {
+    pub fn assert_gone(&self, within: Duration) {
         assert!(wait_until(within, || self.processes().is_empty()), "left running: {:?}", self.processes());
         assert_eq!(fs::read_dir(&self.0).unwrap().count(), 0, "files are left");
     }

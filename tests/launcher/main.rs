@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod ending;
+mod hosts;
 mod output;
 mod starting;
 

@@ -101,6 +101,7 @@ impl Coordinator {
         let ending = collect(family, host)?;
         if ending != Some(Ending::Exited(0)) {
             family.kill_all()?;
+            host::remove_shm_files(plan.job, self.verdict.rounds());
         }
         if host_lost {
             let how = match ending {

@@ -3,11 +3,14 @@
 
 use std::ffi::OsString;
 use std::fmt::Display;
+use std::net::IpAddr;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use weft_pmi::control::Secret;
 use weft_pmi::{HostMap, JobId, News};
+
+use super::network::Offer;
 
 /// One host's part in a job.
 #[derive(Clone, Serialize, Deserialize)]
@@ -15,6 +18,8 @@ pub struct Plan {
     pub job: JobId,
     pub secret: Secret,
     pub network_key: u64,
+    /// Where the ranks listen.
+    pub network_address: Option<IpAddr>,
     pub hosts: HostMap,
     /// The hosts that this machine is: several if they are virtual.
     pub here: Range<u32>,
@@ -82,8 +87,10 @@ pub enum Order {
     },
     /// Kills every process of the job. Their output is still delivered.
     Kill,
-    /// This and the rest are for helpers. Every helper is ready, so the ranks may start.
-    Start,
+    /// This and the rest are for helpers. Try the next host.
+    Probe(Offer),
+    /// Every host was reached, and this one at that address.
+    Start(IpAddr),
     Flow {
         stream: u8,
         flow: Flow,
@@ -122,7 +129,9 @@ pub enum Report {
     /// No process is left, and all output is written.
     Done,
     /// This and the rest come from helpers.
-    Ready,
+    Offer(Offer),
+    /// The address at which the next host answered.
+    Reached(IpAddr),
     Flow {
         stream: u8,
         flow: Flow,

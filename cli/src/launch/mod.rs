@@ -62,6 +62,7 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
                 binding,
                 environment: env::vars_os().collect(),
                 directory: None,
+                network_address: helpers.is_none().then(network::local_address).transpose()?,
                 merges_output: false,
             };
             return coordinator::run(plan, helpers, time_limit).map(ExitCode::from);

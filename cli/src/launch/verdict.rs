@@ -66,6 +66,10 @@ impl Verdict {
         self.failure.as_ref().map_or(0, |failure| failure.status)
     }
 
+    pub fn rounds(&self) -> u32 {
+        self.joins
+    }
+
     /// Whether the job has failed or been interrupted.
     pub fn is_stopping(&self) -> bool {
         self.stopping

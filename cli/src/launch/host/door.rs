@@ -68,8 +68,7 @@ impl Door {
                 host_cores,
                 machine_ranks: ranks.len() as u32,
                 network_key: plan.network_key,
-                network_address: (plan.here.len() as u32 == plan.hosts.host_count())
-                    .then_some(std::net::Ipv4Addr::LOCALHOST.into()),
+                network_address: plan.network_address,
             },
             seats: ranks.iter().map(|&(rank, appnum)| (rank, seat(appnum))).collect(),
             connected: 0,

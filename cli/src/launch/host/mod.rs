@@ -25,6 +25,7 @@ use super::wire::Link;
 use super::{signals, wait_for};
 use door::Door;
 use output::{Outlets, Pump};
+pub use round::remove_shm_files;
 use weft_pmi::control::Received;
 
 /// Unlike the coordinator's, so that killing `mpiexec` by name leaves this process to clean up.
@@ -90,7 +91,7 @@ fn run(link: &mut Link, plan: &Plan) -> Result<()> {
     let served = if pump.is_ok() { host.serve_ranks() } else { Ok(()) };
     host.started.keys().for_each(|&pid| signals::send(pid, libc::SIGKILL));
     host.family.kill_all()?;
-    round::remove_shm_files(plan.job, host.door.rounds());
+    remove_shm_files(plan.job, host.door.rounds());
     served.and(deliver(link, pump?))
 }
 

@@ -14,7 +14,7 @@ use weft_os::settings::IFACE;
 
 use super::Offer;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Address {
     pub interface: String,
     pub net: IpNet,

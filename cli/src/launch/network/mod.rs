@@ -37,7 +37,7 @@ const GRACE: Duration = Duration::from_millis(500);
 const SHORT_TRIES: [Duration; 3] = [Duration::from_millis(100); 3];
 
 /// Where a host can be called.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Offer {
     host: String,
     id: u64,

@@ -1,8 +1,9 @@
 //! `weft helper`: it stands between its parent, the helpers below it, and this machine's host process.
 
+use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{env, mem};
 
 use anyhow::{Context, Result};
@@ -10,10 +11,12 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use weft_pmi::control::Received;
 
 use super::agent::{Agents, GREETING, Pulse, version};
+use super::scout::Scout;
 use super::streams::Streams;
 use super::{Mission, is_host_specific};
 use crate::launch::family::Family;
 use crate::launch::link::{Failure, Order, Plan, Report};
+use crate::launch::network::Survey;
 use crate::launch::wire::Link;
 use crate::launch::{host, wait_for_any};
 
@@ -39,6 +42,10 @@ struct Helper {
     /// Until it is done.
     host: Option<Link>,
     streams: Streams,
+    scout: Scout,
+    silence: Duration,
+    /// How many jobs the ranks have begun.
+    rounds: u32,
     started: bool,
     reported_done: bool,
 }
@@ -60,7 +67,14 @@ impl Helper {
         let (parent, streams) = ours.expect("only the child lets go of them");
 
         let mut agents = Agents::default();
-        agents.spread(&plan, &rules, &machines[1..])?;
+        let spread = agents.spread(&plan, &rules, &machines[1..]);
+        let is_setting = |name: &OsStr| {
+            [&b"WEFT_"[..], b"FI_"].iter().any(|start| name.as_encoded_bytes().starts_with(start))
+        };
+        for (name, value) in plan.environment.iter().filter(|(name, _)| is_setting(name)) {
+            // SAFETY: there is no other thread yet.
+            unsafe { env::set_var(name, value) };
+        }
         plan.here = me..me + 1;
         plan.environment.retain(|(name, _)| !is_host_specific(name));
         plan.environment.extend(env::vars_os().filter(|(name, _)| is_host_specific(name)));
@@ -74,10 +88,19 @@ impl Helper {
             agents,
             host: Some(host),
             streams,
+            scout: Scout::Failed,
+            silence: rules.silence,
+            rounds: 0,
             started: false,
             reported_done: false,
         };
-        helper.report(Report::Ready);
+        match spread.and_then(|()| Survey::open(helper.plan.secret)) {
+            Ok(survey) => {
+                helper.report(Report::Offer(survey.offer()));
+                helper.scout = Scout::Open(survey);
+            }
+            Err(error) => helper.report(Report::Failed(error.into())),
+        }
         Ok(helper)
     }
 
@@ -90,7 +113,10 @@ impl Helper {
         loop {
             let links = self.host.iter().chain([&self.parent]).flat_map(Link::watch);
             let limit = self.agents.patience().into_iter().chain([self.pulse.interval()]).min();
-            wait_for_any(links.chain(self.agents.watch()).chain(self.streams.watch()), limit)?;
+            wait_for_any(
+                links.chain(self.agents.watch()).chain(self.streams.watch()).chain(self.scout.watch()),
+                limit,
+            )?;
             loop {
                 match self.parent.receive() {
                     Received::Frame((to, order)) => self.obey(to, order),
@@ -100,6 +126,7 @@ impl Helper {
             }
             self.agents.serve().iter().for_each(|report| self.parent.send(report));
             self.hear_host();
+            self.scout.take_report().into_iter().for_each(|report| self.report(report));
             for ((_, stream), flow) in self.streams.serve() {
                 self.report(Report::Flow { stream, flow });
             }
@@ -124,7 +151,16 @@ impl Helper {
         match order {
             Order::Beat => {}
             Order::Flow { stream, flow } => self.streams.hear((self.me, stream), flow),
-            Order::Start => {
+            Order::Probe(next) => {
+                if let Err(error) = self.scout.probe(next, self.silence) {
+                    self.report(Report::Failed(Failure::new(
+                        1,
+                        format!("cannot probe the network: {error}"),
+                    )));
+                }
+            }
+            Order::Start(address) => {
+                self.plan.network_address = Some(address);
                 self.started = true;
                 self.host.iter_mut().for_each(|host| host.send(&self.plan));
             }
@@ -148,9 +184,15 @@ impl Helper {
             match host.receive() {
                 Received::Nothing => return,
                 Received::Frame(Report::Done) => self.host = None,
-                Received::Frame(report) => self.report(report),
+                Received::Frame(report) => {
+                    if let Report::Joined { count } = report {
+                        self.rounds = self.rounds.max(count);
+                    }
+                    self.report(report);
+                }
                 Received::Closed => {
                     self.host = None;
+                    host::remove_shm_files(self.plan.job, self.rounds);
                     self.report(Report::Failed(Failure::new(1, host::lost("ended early"))));
                 }
             }

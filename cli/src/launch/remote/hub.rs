@@ -1,6 +1,8 @@
 //! The coordinator's end of the helpers: it starts them together, and joins their streams to its own.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
+use std::net::IpAddr;
 use std::time::Duration;
 use std::{mem, thread};
 
@@ -13,6 +15,7 @@ use super::streams::Streams;
 use super::{Machine, Rules, is_this_machine};
 use crate::launch::host::output::{Outlets, Pump};
 use crate::launch::link::{Failure, Order, Plan, Report};
+use crate::launch::network::{self, Offer};
 use crate::launch::signals;
 
 /// How often a launcher in the background tries its terminal again.
@@ -23,7 +26,8 @@ pub struct Hub {
     agents: Agents,
     streams: Streams,
     pump: Option<Pump>,
-    ready: usize,
+    offers: BTreeMap<u32, Offer>,
+    addresses: BTreeMap<u32, IpAddr>,
     done: Vec<bool>,
 }
 
@@ -58,12 +62,13 @@ impl Hub {
             agents,
             streams,
             pump: Some(outlets.pump()?),
-            ready: 0,
+            offers: BTreeMap::new(),
+            addresses: BTreeMap::new(),
         })
     }
 
     pub fn has_started(&self) -> bool {
-        self.ready == self.names.len()
+        self.addresses.len() == self.names.len()
     }
 
     /// Every machine is done, and all their output written.
@@ -83,16 +88,32 @@ impl Hub {
         self.agents.give(to, order);
     }
 
+    /// Once all hosts have offered their addresses, each tries those of the next.
+    fn hear_offer(&mut self, machine: u32, offer: Offer) {
+        self.offers.insert(machine, offer);
+        if self.offers.len() == self.names.len() {
+            let mut offers =
+                network::shortlist(&mem::take(&mut self.offers).into_values().collect::<Vec<_>>());
+            offers.rotate_left(1);
+            for (machine, next) in (0..).zip(offers) {
+                self.agents.give(Some(machine), &Order::Probe(next));
+            }
+        }
+    }
+
     /// Returns the reports that bear on the job.
     pub fn serve(&mut self, plan: &Plan) -> Result<Vec<(u32, Report)>> {
         let mut reports = Vec::new();
         for (machine, report) in self.agents.serve() {
             match report {
                 Report::Flow { stream, flow } => self.streams.hear((machine, stream), flow),
-                Report::Ready => {
-                    self.ready += 1;
+                Report::Offer(offer) => self.hear_offer(machine, offer),
+                Report::Reached(address) => {
+                    self.addresses.insert((machine + 1) % self.names.len() as u32, address);
                     if self.has_started() {
-                        self.agents.give(None, &Order::Start);
+                        for (&machine, &address) in &self.addresses {
+                            self.agents.give(Some(machine), &Order::Start(address));
+                        }
                         self.streams.add_source((plan.hosts.host_of(0), 0), read_input()?.into())?;
                     }
                 }

@@ -1,10 +1,11 @@
 //! Jobs on several machines. Each has a helper, which starts its share of the other helpers and its own
 //! host process, and speaks to its parent over the launch agent's standard input and output.
 
-pub mod agent;
+mod agent;
 pub mod helper;
 pub mod hub;
-pub mod streams;
+mod scout;
+mod streams;
 
 use std::ffi::{OsStr, OsString};
 use std::net::{IpAddr, UdpSocket};
@@ -16,8 +17,9 @@ use weft_os::settings;
 
 use super::link::Plan;
 
-/// In batch mode ssh fails where it would have asked a question.
-const SSH: &str = "ssh -T -x -o BatchMode=yes";
+/// In batch mode ssh fails where it would have asked a question. It starts no shared master, which would
+/// end with the job.
+const SSH: &str = "ssh -T -x -o BatchMode=yes -o ControlMaster=no";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Machine {
