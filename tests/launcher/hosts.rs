@@ -78,7 +78,7 @@ fn a_slow_reader_is_not_silence_and_one_that_leaves_ends_the_writers() {
 fn signals_reach_every_host_and_a_stopped_job_is_not_silence() {
     let (traces, job) = waiting_job();
     job.signal(Signal::TSTP);
-    assert!(wait_until(PROMPTLY, || traces.with_status("State:\tT").len() >= 6));
+    assert!(wait_until(PROMPTLY, || traces.with_status("State:\tT").len() >= 7));
     std::thread::sleep(Duration::from_secs(3));
     job.signal(Signal::CONT);
     job.signal(Signal::USR1);

@@ -166,6 +166,8 @@ impl Helper {
             }
             Order::SignalAll { signal, .. } => {
                 self.paused = signal == libc::SIGTSTP;
+                // No shell controls the ranks' process group here, so the kernel would discard SIGTSTP.
+                let signal = if self.paused { libc::SIGSTOP } else { signal };
                 // The user's terminal has reached nobody here.
                 self.tell_host(&Order::SignalAll { signal, from_terminal: false });
             }
