@@ -133,6 +133,19 @@ fn a_launcher_that_dies_or_falls_silent_leaves_no_rank() {
 }
 
 #[test]
+fn killed_ranks_leave_no_files_of_libfabric() {
+    let job = wrapped(2, r#"echo $$; exec "$0" wait"#).env("WEFT_TRANSPORT", "ofi:shm").start();
+    let output = job.await_output("ready", 2);
+    let rank = output.lines().find_map(|line| Pid::from_raw(line.parse().ok()?)).unwrap();
+    let maps = read(rank, "maps");
+    let file = maps.split_whitespace().find(|word| word.starts_with("/dev/shm/weft-")).unwrap();
+    assert!(fs::exists(file).unwrap());
+    kill_process(rank, Signal::KILL).unwrap();
+    job.finish().exits_with(137);
+    assert!(!fs::exists(file).unwrap());
+}
+
+#[test]
 fn the_secret_is_on_no_command_line() {
     let (traces, job) = Traces::follow(on("a,b", r#"echo "${WEFT_CONTROL#*:}"; exec sleep 600"#));
     let output = job.await_output("\n", 2);
