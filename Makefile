@@ -15,7 +15,7 @@ OUT := $(CARGO_TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 STAGE := $(CARGO_TARGET_DIR)/stage
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-.PHONY: all setup build install stage run test test-loom lint clean
+.PHONY: all setup build install stage run test test-root test-loom lint clean
 
 all: build abi
 
@@ -49,6 +49,13 @@ test:
 	@$(MAKE) --no-print-directory stage
 	$(CARGO) test --workspace --no-fail-fast
 	@$(MAKE) --no-print-directory test-loom
+
+# Jobs across network namespaces. Only the tests run as root, not the build.
+test-root:
+	@ci/setup test-root
+	@$(MAKE) --no-print-directory stage
+	$(CARGO) test -p weft-tests --test cluster \
+		$(if $(filter 0,$(shell id -u)),,--config "target.'cfg(unix)'.runner = 'sudo -E'")
 
 # A directory of its own, since the flag would otherwise rebuild everything twice.
 test-loom:
