@@ -120,8 +120,13 @@ impl Ofi {
             let wishes = Wishes { peers, least_room: multi_receive.then_some(datagram_bytes), name };
             let [full_name, domain_name] = info.names();
             let (major, minor) = (library.version >> 16, library.version & 0xffff);
+            // Ranks that search one range of ports can bind the same one, and only the first may listen.
+            let taken = library.describe(-libc::EADDRINUSE as isize);
+            let lost_race = |opened: &Result<_, String>| opened.as_ref().is_err_and(|e| e.ends_with(&*taken));
+            let open = || Endpoint::open(library, &info, &wishes);
+            let endpoint = (0..local_ranks).map(|_| open()).find(|opened| !lost_race(opened));
             let mut ofi = Ofi {
-                endpoint: Endpoint::open(library, &info, &wishes).map_err(unusable)?,
+                endpoint: endpoint.unwrap_or_else(open).map_err(unusable)?,
                 abilities: Abilities {
                     transport: transport.clone(),
                     device: format!("{domain_name}, {full_name} of libfabric {major}.{minor}"),
