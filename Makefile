@@ -15,7 +15,7 @@ OUT := $(CARGO_TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 STAGE := $(CARGO_TARGET_DIR)/stage
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-.PHONY: all setup build install stage run test test-root test-loom lint clean
+.PHONY: all setup build install stage run test test-networks test-root test-loom lint clean
 
 all: build abi
 
@@ -47,8 +47,14 @@ run: stage
 test:
 	@ci/setup test
 	@$(MAKE) --no-print-directory stage
-	$(CARGO) test --workspace --no-fail-fast
+	$(CARGO) test --workspace --no-fail-fast -- --skip ' again '
 	@$(MAKE) --no-print-directory test-loom
+
+# The C programs again, over ofi:tcp, ofi:shm and two virtual hosts.
+test-networks:
+	@ci/setup test
+	@$(MAKE) --no-print-directory stage
+	$(CARGO) test -p weft-tests --test c ' again '
 
 # Jobs across network namespaces. Only the tests run as root, not the build.
 test-root:

@@ -37,4 +37,4 @@ install-abi: abi
 # Apart from `test`, since it installs other MPIs from the network. MPICH brings libfabric 2.
 test-peers: stage
 	$(CARGO) test -p weft-tests --test peers
-	WEFT_LIBFABRIC=$$(ci/peer mpich)/lib/libfabric.so.1 $(CARGO) test -p weft-tests --test c ofi:
+	WEFT_LIBFABRIC=$$(ci/peer mpich)/lib/libfabric.so.1 $(CARGO) test -p weft-tests --test c ' again WEFT_TRANSPORT'

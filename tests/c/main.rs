@@ -59,7 +59,9 @@ fn trials(file: &Path) -> Vec<Trial> {
         runs.extend(NETWORKS.map(|settings| (settings, ranks)));
     }
     let trial = |(settings, ranks): (&str, u32)| {
-        let title = format!("{name} -n {ranks} {settings}");
+        // `make test` leaves the runs with this word to `make test-networks`.
+        let again = if NETWORKS.contains(&settings) { "again " } else { "" };
+        let title = format!("{name} -n {ranks} {again}{settings}");
         let (file, program, settings) = (file.to_owned(), program.clone(), settings.to_owned());
         Trial::test(title.trim_end(), move || {
             run(program.get_or_init(|| compile(&file)), ranks, &settings, seconds);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use weft_pmi::control::Secret;
 use weft_pmi::{HostMap, JobId, News};
 
-use super::network::Offer;
+use super::network::{Address, Offer};
 
 /// One host's part in a job.
 #[derive(Clone, Serialize, Deserialize)]
@@ -130,8 +130,8 @@ pub enum Report {
     Done,
     /// This and the rest come from helpers.
     Offer(Offer),
-    /// The address at which the next host answered.
-    Reached(IpAddr),
+    /// The addresses at which the next host answered.
+    Reached(Vec<Address>),
     Flow {
         stream: u8,
         flow: Flow,

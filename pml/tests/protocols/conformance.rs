@@ -38,7 +38,7 @@ fn frames_arrive_whole_and_once(open: Open) {
     let (to, from) = (sender.peer(receiver.me()).unwrap(), receiver.peer(sender.me()).unwrap());
     let longest = sender.limits(to).frame_bytes;
     let frame = |nth: usize| {
-        let bytes = if nth % 50 == 0 { longest - nth % 3 } else { nth % 300 };
+        let bytes = if nth.is_multiple_of(50) { longest - nth % 3 } else { nth % 300 };
         (from, vec![nth as u64; 1 + nth % MAX_HEAD_WORDS], pattern(nth, bytes))
     };
     let (mut arrived, mut sent, start) = (Collector::default(), 0, std::time::Instant::now());

@@ -110,3 +110,13 @@ pub fn shortlist(offers: &[Offer]) -> Vec<Offer> {
     }
     offers
 }
+
+/// An address for each host, from those at which it answered, which come best first. It is on the subnet
+/// where the most hosts answered, since one that fails somewhere on the ring cannot connect them all.
+pub fn choose(answered: &[Vec<Address>]) -> Vec<IpAddr> {
+    let mut answers = HashMap::<IpNet, usize>::new();
+    answered.iter().flatten().for_each(|address| *answers.entry(address.net.trunc()).or_default() += 1);
+    let best =
+        |host: &Vec<Address>| Some(host.iter().rev().max_by_key(|one| answers[&one.net.trunc()])?.net.addr());
+    answered.iter().filter_map(best).collect()
+}

@@ -1,7 +1,7 @@
 //! Finds a network that connects the hosts, with no name lookup.
 //!
-//! Each host offers its addresses, and tries those of the next host in a ring. The one that answers is the
-//! address on which that host's ranks listen.
+//! Each host offers its addresses, and tries those of the next host in a ring. Its ranks then listen on
+//! the subnet that answered all round the ring.
 
 mod handshake;
 mod interfaces;
@@ -25,13 +25,12 @@ use weft_pmi::JobId;
 use weft_pmi::control::Secret;
 
 use handshake::Key;
-use interfaces::Address;
-pub use interfaces::{local_address, shortlist};
+pub use interfaces::{Address, choose, local_address, shortlist};
 pub use ring::Ring;
 
 /// How long a host has to answer at all.
 const PROBE_LIMIT: Duration = Duration::from_secs(8);
-/// How long better addresses have once a worse one has answered.
+/// How long the other addresses have once one has answered.
 const GRACE: Duration = Duration::from_millis(500);
 /// The kernel repeats a lost first packet only after the grace is over, so a few short tries come first.
 const SHORT_TRIES: [Duration; 3] = [Duration::from_millis(100); 3];
@@ -88,7 +87,7 @@ impl Survey {
         self.offer.clone()
     }
 
-    /// Connects to the best address of `next` that works. The ring breaks after `silence` with no answer.
+    /// Tries every address of `next`, and stays connected to the best that works. The ring breaks after `silence` with no answer.
     pub fn probe(self, next: &Offer, silence: Duration) -> Result<Ring> {
         let failure = format!("host {} cannot reach host {}", self.offer.host, next.host);
         ensure!(
@@ -105,9 +104,11 @@ impl Survey {
         let mut causes = vec![None; next.addresses.len()];
         let mut best: Option<(usize, TcpStream)> = None;
         let mut deadline = Instant::now() + PROBE_LIMIT;
-        while causes[..best.as_ref().map_or(causes.len(), |best| best.0)].contains(&None) {
+        let mut answered = vec![false; next.addresses.len()];
+        for _ in &next.addresses {
             match results.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok((index, Ok(stream))) => {
+                    answered[index] = true;
                     deadline = deadline.min(Instant::now() + GRACE);
                     best = best.filter(|best| best.0 < index).or(Some((index, stream)));
                 }
@@ -126,7 +127,9 @@ impl Survey {
                 tried.join("; ")
             );
         };
-        Ring::keep(self, next, stream, silence).context(failure)
+        let reached = next.addresses.iter().zip(answered).filter(|(_, answered)| *answered);
+        Ring::keep(self, next, reached.map(|(address, _)| address.clone()).collect(), stream, silence)
+            .context(failure)
     }
 }
 

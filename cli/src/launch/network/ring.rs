@@ -1,7 +1,7 @@
 //! The connection to the next host, kept open to notice when the network between them fails.
 
 use std::io::{self, Write};
-use std::net::{IpAddr, Shutdown, TcpStream};
+use std::net::{Shutdown, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, OnceLock};
@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use rustix::net::sockopt;
 
-use super::{Offer, Survey, in_background};
+use super::{Address, Offer, Survey, in_background};
 
 const KEEPALIVE: Duration = Duration::from_secs(1);
 
 pub struct Ring {
-    reached: IpAddr,
+    reached: Vec<Address>,
     stream: TcpStream,
     alarm: UnixStream,
     bell: Arc<(UnixStream, OnceLock<String>)>,
@@ -23,7 +23,13 @@ pub struct Ring {
 }
 
 impl Ring {
-    pub(super) fn keep(survey: Survey, next: &Offer, stream: TcpStream, limit: Duration) -> io::Result<Ring> {
+    pub(super) fn keep(
+        survey: Survey,
+        next: &Offer,
+        reached: Vec<Address>,
+        stream: TcpStream,
+        limit: Duration,
+    ) -> io::Result<Ring> {
         // The kernels exchange these, so a host whose processes are stopped or busy still answers.
         stream.set_read_timeout(None)?;
         sockopt::set_tcp_keepidle(&stream, KEEPALIVE)?;
@@ -31,8 +37,8 @@ impl Ring {
         sockopt::set_tcp_user_timeout(&stream, limit.as_millis().min(i32::MAX as u128) as u32)?;
         sockopt::set_socket_keepalive(&stream, true)?;
 
-        let reached = stream.peer_addr()?.ip();
-        let lost = format!("host {} lost the network to host {} at {reached}", survey.offer.host, next.host);
+        let address = stream.peer_addr()?.ip();
+        let lost = format!("host {} lost the network to host {} at {address}", survey.offer.host, next.host);
         let (alarm, bell) = UnixStream::pair()?;
         let bell = Arc::new((bell, OnceLock::new()));
         let (mut watched, shared) = (stream.try_clone()?, Arc::clone(&bell));
@@ -48,9 +54,9 @@ impl Ring {
         Ok(Ring { reached, stream, alarm, bell, _survey: survey })
     }
 
-    /// The next host's address.
-    pub fn reached(&self) -> IpAddr {
-        self.reached
+    /// The next host's addresses that answered, the best first.
+    pub fn reached(&self) -> Vec<Address> {
+        self.reached.clone()
     }
 
     /// Readable from the time that `broken` has an answer, and never for an orderly close.

@@ -44,7 +44,7 @@ fn a_probe_gets_past_strangers_and_an_orderly_close_is_no_failure() {
         [(); 100].map(|()| TcpStream::connect((Ipv4Addr::LOCALHOST, next.offer.port)).unwrap());
     strangers[99].write_all(&[7; 100]).unwrap();
     let ring = survey(secret).probe(&next.offer(), SILENCE).unwrap();
-    assert_eq!(ring.reached(), Ipv4Addr::LOCALHOST);
+    assert_eq!(choose(&[ring.reached()]), [Ipv4Addr::LOCALHOST]);
     drop(next);
     let alarm = [PollFd::from_borrowed_fd(ring.watch(), PollFlags::IN)];
     assert_eq!(crate::launch::wait_for(alarm, Some(Duration::from_millis(100))).unwrap(), [false]);
@@ -60,4 +60,13 @@ fn neither_another_job_nor_another_host_passes_for_the_next() {
         let error = survey(secret).probe(&offer, SILENCE).err().unwrap().to_string();
         assert!(error.contains("127.0.0.2/8: refused") && error.contains("1/8: something else"), "{error}");
     }
+}
+
+#[test]
+fn a_subnet_that_connects_only_some_hosts_is_passed_over() {
+    let on = |subnets: &[u8], host: u8| -> Vec<_> {
+        subnets.iter().map(|subnet| address(&format!("10.{subnet}.0.{host}/24"), true, 0)).collect()
+    };
+    let chosen = choose(&[on(&[9, 8, 7], 1), on(&[8, 7], 2), on(&[9, 8, 7], 3)]);
+    assert_eq!(chosen, [1, 2, 3].map(|host| Ipv4Addr::new(10, 8, 0, host)));
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
-use std::net::IpAddr;
 use std::time::Duration;
 use std::{mem, thread};
 
@@ -15,7 +14,7 @@ use super::streams::Streams;
 use super::{Machine, Rules, is_this_machine};
 use crate::launch::host::output::{Outlets, Pump};
 use crate::launch::link::{Failure, Order, Plan, Report};
-use crate::launch::network::{self, Offer};
+use crate::launch::network::{self, Address, Offer};
 use crate::launch::signals;
 
 /// How often a launcher in the background tries its terminal again.
@@ -27,7 +26,7 @@ pub struct Hub {
     streams: Streams,
     pump: Option<Pump>,
     offers: BTreeMap<u32, Offer>,
-    addresses: BTreeMap<u32, IpAddr>,
+    addresses: BTreeMap<u32, Vec<Address>>,
     done: Vec<bool>,
 }
 
@@ -108,10 +107,11 @@ impl Hub {
             match report {
                 Report::Flow { stream, flow } => self.streams.hear((machine, stream), flow),
                 Report::Offer(offer) => self.hear_offer(machine, offer),
-                Report::Reached(address) => {
-                    self.addresses.insert((machine + 1) % self.names.len() as u32, address);
+                Report::Reached(addresses) => {
+                    self.addresses.insert((machine + 1) % self.names.len() as u32, addresses);
                     if self.has_started() {
-                        for (&machine, &address) in &self.addresses {
+                        let answered: Vec<_> = self.addresses.values().cloned().collect();
+                        for (machine, address) in (0..).zip(network::choose(&answered)) {
                             self.agents.give(Some(machine), &Order::Start(address));
                         }
                         self.streams.add_source((plan.hosts.host_of(0), 0), read_input()?.into())?;

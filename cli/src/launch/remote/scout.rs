@@ -49,9 +49,9 @@ impl Scout {
             Scout::Probing(_, thread) => {
                 match thread.join().unwrap_or_else(|_| Err(anyhow!("the probe failed"))) {
                     Ok(ring) => {
-                        let address = ring.reached();
+                        let addresses = ring.reached();
                         *self = Scout::Watching(ring);
-                        Some(Report::Reached(address))
+                        Some(Report::Reached(addresses))
                     }
                     Err(error) => Some(Report::Failed(error.into())),
                 }
