@@ -20,11 +20,8 @@ pub enum FabricError {
     NoNetwork,
     #[error("{}: no libfabric; install it (libfabric1), or name it in WEFT_LIBFABRIC: {}", host_name(), .0)]
     NoLibfabric(String),
-    #[error(
-        "{}: cannot use {transport}: {cause}; see `fi_info -l`, and set WEFT_TRANSPORT or WEFT_LIBFABRIC",
-        host_name()
-    )]
-    Unusable { transport: String, cause: String },
+    #[error("{}: cannot use {transport}: {cause}; {remedy}", host_name())]
+    Unusable { transport: String, cause: String, remedy: &'static str },
     #[error(
         "{}: cannot pin {bytes} bytes: {cause}; raise `ulimit -l`, or set WEFT_TRANSPORT=shm,ofi:tcp",
         host_name()

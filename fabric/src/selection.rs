@@ -73,7 +73,7 @@ fn best_provider(providers: &[String], job: &Job) -> Result<Ofi, FabricError> {
     // The launcher's choice is of a network for TCP. RDMA has its own, unless the user names one.
     let source = job.network_address.filter(|_| provider != "verbs" || !settings::IFACE.text().is_empty());
     match (Ofi::open(provider, source, job), worse.first()) {
-        (Err(FabricError::Unusable { transport, cause }), Some(next)) => {
+        (Err(FabricError::Unusable { transport, cause, .. }), Some(next)) => {
             if job.hosts.local_index(job.me.index) == 0 {
                 let host = weft_os::net::host_name();
                 eprintln!("weft: {host}: falling back from {transport} to ofi:{next}: {cause}");

@@ -4,6 +4,7 @@ pub mod clock;
 pub mod copy;
 pub mod cpus;
 pub mod cross_copy;
+pub mod descriptors;
 pub mod guest;
 pub mod mapping;
 pub mod net;

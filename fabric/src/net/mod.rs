@@ -21,7 +21,7 @@ pub const DATAGRAM_BYTES: usize = (64 << 10) + prefix::MOST_OVERHEAD_BYTES.next_
 /// Longer datagrams are better copied once, into a staging buffer, than twice.
 const INJECT_BYTES: usize = 256;
 
-/// Staging buffers that one peer may tie up, so that one that makes no calls stalls no other.
+/// Staging buffers that one peer may tie up, so that one that makes no calls leaves some for the others.
 const PROMPT_LOANS: u32 = 72;
 const BULK_LOANS: u32 = 4;
 

@@ -3,6 +3,7 @@
 //! Datagrams arrive in multi-receive buffers, where those are sound. Transfers are tagged messages, whose receive is always
 //! posted first, so the provider moves them straight into the user's memory. No remote key is given out.
 
+mod descriptors;
 mod endpoint;
 mod library;
 mod provider;
@@ -22,6 +23,7 @@ use weft_pmi::Job;
 use crate::FabricError;
 use crate::net::DATAGRAM_BYTES;
 use crate::net::device::{Abilities, Address, Device, Event, Loan, Posted, Registration, Rest};
+use descriptors::Starvation;
 use endpoint::{Endpoint, Wishes};
 use library::Library;
 use provider::Info;
@@ -83,6 +85,7 @@ pub struct Ofi {
     contexts: Contexts,
     spare_contexts: Vec<*mut Context>,
     strangers: FxHashMap<u64, FirstContact>,
+    starvation: Starvation,
 }
 
 // SAFETY: the domain's threading model lets any one thread at a time use it.
@@ -92,12 +95,25 @@ impl Ofi {
     /// `source` is the address to bind, for providers that have IP addresses.
     pub fn open(provider: &str, source: Option<IpAddr>, job: &Job) -> Result<Ofi, FabricError> {
         let transport = format!("ofi:{provider}");
-        let unusable = |cause| FabricError::Unusable { transport: transport.clone(), cause };
+        let or_if_set = |variable, remedy| {
+            let usual = "see `fi_info -l`, and set WEFT_TRANSPORT or WEFT_LIBFABRIC";
+            let (transport, remedy) =
+                (transport.clone(), std::env::var_os(variable).map_or(usual, |_| remedy));
+            move |cause| FabricError::Unusable { transport, cause, remedy }
+        };
+        let missing =
+            or_if_set("FI_PROVIDER", "FI_PROVIDER hides the providers that it does not name; unset it");
+        let unopened =
+            or_if_set("FI_TCP_PORT_HIGH_RANGE", "each rank needs a port; raise FI_TCP_PORT_HIGH_RANGE");
         let local_ranks = job.hosts.local_count(job.hosts.host_of(job.me.index));
         if provider == "shm" && local_ranks > MOST_SHM_PEERS {
-            return Err(unusable(format!("it serves {MOST_SHM_PEERS} ranks on a host, not {local_ranks}")));
+            let cause = format!("it serves {MOST_SHM_PEERS} ranks on a host, not {local_ranks}");
+            return Err(FabricError::Unusable { transport, cause, remedy: "add shm to WEFT_TRANSPORT" });
         }
         let peers = if provider == "shm" { local_ranks } else { job.size } as usize;
+        if provider == "tcp" {
+            descriptors::make_room_for(peers);
+        }
         let defaults = [
             // With fewer than there are peers, a queue can overrun.
             ("FI_UNIVERSE_SIZE", &*peers.max(16).to_string()),
@@ -110,7 +126,7 @@ impl Ofi {
         ];
         guest::start_up(&defaults, || {
             let library = Library::get()?;
-            let info = Info::find(library, provider, source).map_err(unusable)?;
+            let info = Info::find(library, provider, source).map_err(missing)?;
             let (description, domain, ep, tx, _) = info.get();
             let datagram_bytes = DATAGRAM_BYTES.min(ep.max_msg_size);
             let multi_receive = info.multi_receive;
@@ -126,7 +142,7 @@ impl Ofi {
             let open = || Endpoint::open(library, &info, &wishes);
             let endpoint = (0..local_ranks).map(|_| open()).find(|opened| !lost_race(opened));
             let mut ofi = Ofi {
-                endpoint: endpoint.unwrap_or_else(open).map_err(unusable)?,
+                endpoint: endpoint.unwrap_or_else(open).map_err(unopened.clone())?,
                 abilities: Abilities {
                     transport: transport.clone(),
                     device: format!("{domain_name}, {full_name} of libfabric {major}.{minor}"),
@@ -145,9 +161,10 @@ impl Ofi {
                 contexts: Contexts(Vec::new()),
                 spare_contexts: Vec::new(),
                 strangers: FxHashMap::default(),
+                starvation: Starvation::default(),
             };
             ofi.make_receive_buffers()?;
-            ofi.post_receive_buffers().map_err(unusable)?;
+            ofi.post_receive_buffers().map_err(unopened)?;
             Ok(ofi)
         })
     }
@@ -213,8 +230,16 @@ impl Ofi {
         match -code {
             0 => Ok(true),
             FI_EAGAIN => Ok(false),
-            _ => Err(format!("{call}: {}", self.endpoint.library.describe(code))),
+            _ => Err(format!("{call}: {}", self.explain(code))),
         }
+    }
+
+    fn explain(&self, code: isize) -> String {
+        let remedy = match code.abs() as c_int {
+            libc::EMFILE => "raise `ulimit -n`",
+            _ => "check both hosts and the network between them; FI_LOG_LEVEL=warn tells more",
+        };
+        format!("{}; {remedy}", self.endpoint.library.describe(code))
     }
 
     /// Follows sends to a peer until the first one has gone.
@@ -269,7 +294,7 @@ impl Ofi {
         else {
             return;
         };
-        let cause = self.endpoint.library.describe(entry.err as isize);
+        let cause = self.explain(entry.err as isize);
         match self.conclude(entry.op_context, entry.flags) {
             // No peer sends a datagram that is too long, so it was a stranger's.
             Some(Purpose::Datagrams(_)) if entry.err as isize == FI_ETRUNC => {}
@@ -369,10 +394,18 @@ impl Device for Ofi {
         let entries = entries.as_mut_ptr().cast::<fi_cq_data_entry>();
         // SAFETY: there is room for that many entries of the queue's format.
         let count = unsafe { fi!(self.endpoint.cq, ops => read(entries, EVENTS_PER_POLL)) };
+        if -count != FI_EAGAIN {
+            self.starvation = Starvation::default();
+        }
         match -count {
-            FI_EAGAIN => {}
+            FI_EAGAIN => {
+                let wait_fd = self.endpoint.wait_fd.filter(|_| self.has_tcp_addresses);
+                if let Some(Err(cause)) = wait_fd.map(|fd| self.starvation.check(fd)) {
+                    handle(Event::Failed { token: None, cause });
+                }
+            }
             FI_EAVAIL => self.failed(handle),
-            1.. => handle(Event::Failed { token: None, cause: self.endpoint.library.describe(count) }),
+            1.. => handle(Event::Failed { token: None, cause: self.explain(count) }),
             // SAFETY: that many entries were written.
             _ => (0..count).for_each(|nth| self.completed(unsafe { &*entries.offset(nth) }, handle)),
         }
