@@ -122,6 +122,8 @@ impl Ofi {
             // Its cache of registrations patches libc.
             ("FI_MR_CACHE_MAX_COUNT", "0"),
             ("FI_MR_CACHE_MONITOR", "disabled"),
+            // One read then takes a message of 16 KiB.
+            ("FI_TCP_PREFETCH_RBUF_SIZE", "17000"),
             ("IPATH_NO_BACKTRACE", "1"),
         ];
         guest::start_up(&defaults, || {
