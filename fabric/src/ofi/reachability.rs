@@ -80,7 +80,9 @@ mod tests {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         assert_eq!(probe(address), Ok(()));
-        drop(listener);
+        // A caller's own port is taken, and nothing listens on it.
+        let caller = TcpStream::connect(address).unwrap();
+        let address = caller.local_addr().unwrap();
         let cause = probe(address).unwrap_err();
         assert!(cause.contains(&address.to_string()) && cause.contains("WEFT_IFACE"), "{cause}");
     }
