@@ -90,7 +90,7 @@ pub fn get_processor_name(_: &mut Guard) -> Result<String> {
 }
 
 fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
+    weft_os::net::host_name()
 }
 
 /// # Safety

@@ -4,7 +4,6 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
-use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags,
@@ -20,7 +19,7 @@ use crate::{Exchange, News, PmiError};
 
 /// The empty file that a job's ranks on one host share.
 pub fn new_host_memory() -> io::Result<OwnedFd> {
-    Ok(memfd_create("weft-shm", MemfdFlags::CLOEXEC)?)
+    weft_os::mapping::memory_file("weft-shm")
 }
 
 fn endpoint(address: &Address, flags: SocketFlags) -> io::Result<(OwnedFd, SocketAddrUnix)> {
