@@ -8,6 +8,7 @@ mod large;
 mod net;
 mod networks;
 mod ofi;
+pub mod pinning;
 mod selection;
 pub mod shm;
 #[cfg(feature = "sim")]

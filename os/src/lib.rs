@@ -6,7 +6,10 @@ pub mod cpus;
 pub mod cross_copy;
 pub mod descriptors;
 pub mod guest;
+mod locked;
 pub mod mapping;
 pub mod net;
 pub mod settings;
 pub mod sync;
+
+pub use locked::locked_limit;

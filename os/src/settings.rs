@@ -30,6 +30,7 @@ settings! {
     WAIT = "auto", "How a rank waits: `auto` spins, then sleeps, and yields at once where ranks outnumber cores; `spin` never sleeps; `yield` always yields.";
     SHM_LANES = "16", "How many peers of a rank can have a shared-memory lane of their own, up to 16.";
     SHM_CROSS_COPY = "on", "Whether large messages may use cross-process copy (`on` or `off`).";
+    REGISTRATION_CACHE = "on", "Whether buffers stay registered for RDMA between transfers (`on` or `off`).";
     CC = "cc", "The compiler that `mpicc` runs.";
     CXX = "c++", "The compiler that `mpicxx` runs.";
 }
