@@ -2,6 +2,7 @@
 //!
 //! Frames are never lost or repeated, but those that cross a network may overtake each other.
 
+mod c_interface;
 mod error;
 mod frame;
 mod large;
@@ -14,6 +15,7 @@ pub mod shm;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod sleep;
+pub mod verbs;
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;

@@ -20,9 +20,20 @@ macro_rules! settings {
 }
 
 settings! {
-    TRANSPORT = "auto", "The transports that may be used: a list of `shm`, `ofi:verbs`, `ofi:tcp`, `ofi:shm` or `ofi:PROVIDER`.";
+    TRANSPORT = "auto", "The transports that may be used: a list of `shm`, `verbs`, `ofi:verbs`, `ofi:tcp`, `ofi:shm` or `ofi:PROVIDER`.";
     IFACE = "", "The network between hosts: an interface such as `eth1`, or a subnet such as `10.1.0.0/16`.";
     LIBFABRIC = "libfabric.so.1", "The libfabric library to open when a network is needed.";
+    DEVICE = "", "The RDMA ports that may be used: a list such as `mlx5_0` or `mlx5_0:1,mlx5_1:1`.";
+    GID_INDEX = "auto", "The entry of each RDMA port's GID table to use.";
+    PKEY = "auto", "The InfiniBand partition key, such as `0x8001`; `auto` is the port's first.";
+    SERVICE_LEVEL = "0", "The service level of RDMA packets, from 0 to 15.";
+    TRAFFIC_CLASS = "0", "The traffic class of RoCE packets, from 0 to 255: four times the DSCP, plus the ECN bits.";
+    MTU = "4096", "The largest RDMA packet: 1024, 2048 or 4096 bytes. The ports' own limit holds too.";
+    RETRY_TIMEOUT = "1000", "The milliseconds after which an RDMA device sends a packet again. It gives up after 7 retries.";
+    QUEUE_PAIRS = "32768", "How many queue pairs the ranks of a host may use for connections. Further peers get datagrams.";
+    RDMA_RINGS = "16", "How many busy peers of a rank may write small messages straight into its memory, up to 64.";
+    RELAXED_ORDERING = "on", "Whether large RDMA transfers use PCIe relaxed ordering (`on` or `off`).";
+    ON_DEMAND_PAGING = "off", "Whether large RDMA transfers use on-demand paging, and so pin no memory (`on` or `off`).";
     VIRTUAL_HOSTS = "1", "Deals the ranks of one machine in turn onto this many hosts, which talk over the network.";
     LAUNCH_TIMEOUT = "20", "The seconds that a host may take to answer when a job starts.";
     LAUNCH_FAN_OUT = "32", "How many other hosts each host starts, at most.";

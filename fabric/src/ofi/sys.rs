@@ -3,6 +3,8 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
+use crate::c_interface::c_structs;
+
 pub const FI_MSG: u64 = 1 << 1;
 pub const FI_TAGGED: u64 = 1 << 3;
 pub const FI_RECV: u64 = 1 << 10;
@@ -41,21 +43,6 @@ pub const FI_ETRUNC: isize = 265;
 
 type Any = *mut c_void;
 type Unused = usize;
-
-/// Declares C structures, and for the test a list of their fields' offsets.
-macro_rules! c_structs {
-    ($($name:ident { $($field:ident: $type:ty,)* })*) => {
-        $(
-            #[allow(non_camel_case_types)]
-            #[repr(C)]
-            pub struct $name { $(pub $field: $type,)* }
-        )*
-
-        #[cfg(test)]
-        const OFFSETS: &[(&str, &str, usize)] =
-            &[$($((stringify!($name), stringify!($field), std::mem::offset_of!($name, $field)),)*)*];
-    };
-}
 
 c_structs! {
     fi_info {
@@ -169,37 +156,21 @@ pub(super) use fi;
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
-    use std::process::{Command, Stdio};
-
     use super::*;
 
     #[test]
     fn agrees_with_the_installed_headers() {
-        let mut checks: Vec<String> = OFFSETS
-            .iter()
-            .map(|(name, field, offset)| {
-                format!("offsetof(struct {name}, {}) == {offset}", field.trim_start_matches("r#"))
-            })
-            .collect();
         macro_rules! constants {
-            ($($name:ident)*) => { $(checks.push(format!("{} == {}u", stringify!($name), $name));)* };
+            ($($name:ident)*) => { [$((stringify!($name), $name as u64)),*] };
         }
-        constants!(
+        let values = constants!(
             FI_MSG FI_TAGGED FI_RECV FI_SEND FI_MULTI_RECV FI_COMPLETION FI_CONTEXT2 FI_NUMERICHOST FI_SOURCE
             FI_CONTEXT FI_MR_LOCAL FI_MR_VIRT_ADDR FI_MR_ALLOCATED FI_MR_PROV_KEY FI_MR_ENDPOINT FI_SOCKADDR
             FI_SOCKADDR_IN6 FI_EP_RDM FI_THREAD_DOMAIN FI_PROGRESS_MANUAL FI_RM_ENABLED FI_CQ_FORMAT_DATA
             FI_WAIT_NONE FI_WAIT_FD FI_GETWAIT FI_ENABLE FI_OPT_ENDPOINT FI_OPT_MIN_MULTI_RECV FI_EAGAIN
             FI_ENODATA FI_EAVAIL FI_ETRUNC
         );
-        let arguments = ["-fsyntax-only", "-x", "c", "-"];
-        let mut cc = Command::new("cc").args(arguments).stdin(Stdio::piped()).spawn().unwrap();
-        let mut source = cc.stdin.take().unwrap();
-        for header in ["fabric", "fi_cm", "fi_domain", "fi_endpoint", "fi_errno", "fi_tagged"] {
-            writeln!(source, "#include <rdma/{header}.h>").unwrap();
-        }
-        checks.iter().for_each(|check| writeln!(source, "_Static_assert({check}, \"{check}\");").unwrap());
-        drop(source);
-        assert!(cc.wait().unwrap().success());
+        let headers = ["rdma/fi_cm", "rdma/fi_domain", "rdma/fi_endpoint", "rdma/fi_errno", "rdma/fi_tagged"];
+        crate::c_interface::check_against(&headers, OFFSETS, &values);
     }
 }
