@@ -16,6 +16,7 @@ mod ids;
 mod infos;
 mod life;
 mod lock;
+mod memory;
 mod ops;
 mod point_to_point;
 mod requests;
@@ -45,6 +46,7 @@ pub type Guard<'a> = Locked<'a, Engine>;
 #[derive(Default)]
 pub struct Engine {
     pml: weft_pml::Pml,
+    heap: weft_fabric::Heap,
     waiting: wait::Waiting,
     phase: Phase,
     client: Option<weft_pmi::Client>,

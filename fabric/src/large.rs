@@ -11,9 +11,10 @@ impl Fabric {
         self.shm.has_link(peer) && self.shm.is_far(peer.link())
     }
 
-    /// Direct access to a peer's memory, if this process has it.
-    pub fn direct(&mut self, peer: PeerId) -> Option<Direct<'_>> {
-        let reaches = self.shm.has_link(peer) && self.shm.reaches(peer.link());
+    /// Direct access to `bytes` at a peer's `address`, if this process has it.
+    pub fn direct(&mut self, peer: PeerId, address: u64, bytes: usize) -> Option<Direct<'_>> {
+        let reaches = self.shm.has_link(peer)
+            && (self.shm.reaches(peer.link()) || self.shm.locate(peer.link(), address, bytes).is_some());
         reaches.then(|| Direct { shm: &mut self.shm, link: peer.link() })
     }
 

@@ -5,6 +5,7 @@
 mod c_interface;
 mod error;
 mod frame;
+mod heap;
 mod large;
 mod net;
 mod networks;
@@ -27,6 +28,7 @@ use weft_pmi::{Exchange, Job, ProcessId};
 
 pub use error::FabricError;
 pub use frame::{Bulk, Flow, Frame, Limits, MAX_HEAD_WORDS, PeerId, Sink, TINY_BYTES, Urgency, Word};
+pub use heap::Heap;
 pub use large::Direct;
 use net::Net;
 use networks::Networks;

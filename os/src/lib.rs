@@ -9,6 +9,7 @@ pub mod guest;
 mod locked;
 pub mod mapping;
 pub mod net;
+pub mod pages;
 pub mod settings;
 pub mod sync;
 

@@ -219,7 +219,7 @@ impl Pml {
                 transfers.unposted += 1;
                 continue;
             }
-            if fetch.source.address != 0 && fabric.direct(id).is_some() {
+            if fetch.source.address != 0 && fabric.direct(id, fetch.source.address, bytes).is_some() {
                 let is_own = fabric.known_peer(fabric.me()) == Some(id);
                 let Some(tally) = (!is_own).then(|| fabric.open_tally()).flatten() else {
                     fetch.share = Share::Alone(0..bytes);
@@ -299,8 +299,10 @@ impl Pml {
         if push.address != 0 && fabric.limits(id).bulk_bytes > 0 {
             return start_transfer(fabric, request, push) && peer.transfers.pushes.pop_front().is_some();
         }
-        let source =
-            request.buffer.as_contiguous().filter(|_| push.address != 0 && fabric.direct(id).is_some());
+        let source = request
+            .buffer
+            .as_contiguous()
+            .filter(|_| push.address != 0 && fabric.direct(id, push.address, bytes).is_some());
         let frame_bytes = piece_bytes(bytes, fabric.limits(id));
         if push.owed.is_empty() {
             // A piece that we claim and cannot send would be out of the receiver's reach.
@@ -315,7 +317,8 @@ impl Pml {
             }
         }
         let Range { start: offset, end } = push.owed;
-        let placed = source.zip(fabric.direct(id)).is_some_and(|(source, direct)| {
+        let placed = source.is_some_and(|source| {
+            let Some(direct) = fabric.direct(id, push.address, bytes) else { return false };
             // SAFETY: the piece lies within the send's buffer, and the receiver offered its own.
             unsafe { direct.put(push.address + offset as u64, source.add(offset), end - offset) }
         });
@@ -347,8 +350,8 @@ impl Pml {
 
 /// Reads one piece of the message at the sender's `address` into `buffer`.
 fn get(fabric: &mut Fabric, from: PeerId, address: u64, buffer: &Buffer, piece: Range<usize>) -> bool {
-    let Some(direct) = fabric.direct(from) else { return false };
     let remote = address + piece.start as u64;
+    let Some(direct) = fabric.direct(from, remote, piece.len()) else { return false };
     if let Some(start) = buffer.as_contiguous() {
         // SAFETY: the piece lies within the receive's buffer, and the sender offered its own.
         return unsafe { direct.get(remote, start.add(piece.start), piece.len()) };

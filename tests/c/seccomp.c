@@ -6,32 +6,16 @@
  * env: FILTER=after-traffic
  * env: FILTER=after-init ONLY_RANK=0
  * env: FILTER=after-traffic ONLY_RANK=1 */
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
-#include <sys/prctl.h>
 
 #include "cross_copy.h"
-
-#define REFUSE(call) \
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)
 
 static void filter_at(const char *moment)
 {
     const char *chosen = getenv("FILTER"), *only_rank = getenv("ONLY_RANK");
     if (strcmp(chosen ? chosen : "before-init", moment) != 0 || (only_rank && atoi(only_rank) != rank))
         return;
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        REFUSE(SYS_process_vm_readv),
-        REFUSE(SYS_process_vm_writev),
-        REFUSE(SYS_membarrier),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {COUNT_OF(rules), rules};
-    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+    refuse_like_a_container();
 }
 
 /* One way with both ranks waiting, the other way, and then both at once. */

@@ -1,4 +1,5 @@
-//! Copies straight between two processes' buffers, where the kernel allows that.
+//! Copies straight between two processes' buffers: through a mapping if the peer's lies in its heap, and
+//! otherwise by a system call, where the kernel allows that.
 
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
@@ -27,7 +28,7 @@ impl Shm {
         plate.pid.store(std::process::id(), Release);
     }
 
-    /// Whether this process can copy to and from the peer. Not before the peer has started.
+    /// Whether this process can copy to and from all the peer's memory. Not before the peer has started.
     pub fn reaches(&mut self, link: u32) -> bool {
         let link = &mut self.links[link as usize];
         if link.reach == Reach::Untried {
@@ -53,18 +54,15 @@ impl Shm {
     /// # Safety
     /// `local` must be writable for `bytes`, and the peer must have offered `remote`.
     pub unsafe fn get(&mut self, link: u32, remote: u64, local: *mut u8, bytes: usize) -> bool {
+        if let Some(source) = self.locate(link, remote, bytes) {
+            // SAFETY: as the caller promises.
+            unsafe { local.copy_from(source.as_ptr(), bytes) };
+            return true;
+        }
         let reach = &mut self.links[link as usize].reach;
+        let Reach::Process(pid) = *reach else { return false };
         // SAFETY: as the caller promises.
-        let copied = unsafe {
-            match *reach {
-                Reach::Itself => {
-                    local.copy_from(remote as *const u8, bytes);
-                    true
-                }
-                Reach::Process(pid) => cross_copy::read(pid, remote, local, bytes).is_ok(),
-                Reach::Untried | Reach::Refused => false,
-            }
-        };
+        let copied = unsafe { cross_copy::read(pid, remote, local, bytes) }.is_ok();
         if !copied {
             *reach = Reach::Refused;
         }
@@ -76,6 +74,11 @@ impl Shm {
     /// # Safety
     /// `local` must be readable for `bytes`, and the peer must have offered `remote` for writing.
     pub unsafe fn put(&mut self, link: u32, remote: u64, local: *const u8, bytes: usize) -> bool {
+        if let Some(target) = self.locate(link, remote, bytes) {
+            // SAFETY: as the caller promises.
+            unsafe { local.copy_to(target.as_ptr(), bytes) };
+            return true;
+        }
         let reach = &mut self.links[link as usize].reach;
         let Reach::Process(pid) = *reach else { return false };
         // SAFETY: as the caller promises.

@@ -4,6 +4,7 @@
 //! a number for its pair, and is delivered in that order whichever way it came.
 
 mod cell;
+mod chunks;
 mod direct;
 mod distance;
 mod doorbell;
@@ -81,6 +82,7 @@ pub struct Shm {
     /// Notices that found the peer's inbox full.
     notices: VecDeque<(u32, Notice)>,
     cross_copy: bool,
+    views: chunks::Views,
 }
 
 impl Shm {
@@ -102,6 +104,7 @@ impl Shm {
             spare_counters: (0..segment::COUNTERS as u32).rev().collect(),
             notices: VecDeque::new(),
             cross_copy: options.cross_copy,
+            views: chunks::Views::default(),
         };
         shm.put_up_nameplate();
         Ok(shm)

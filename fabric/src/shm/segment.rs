@@ -2,10 +2,12 @@
 //! So a process can be sent to before it has even started.
 
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 
 use weft_os::mapping::Mapping;
 use weft_os::sync::{AtomicU32, AtomicU64, Padded};
 
+use super::chunks::Directory;
 use super::doorbell::Doorbell;
 use super::tally::Counter;
 use super::{lane, ring};
@@ -41,11 +43,13 @@ pub struct Region {
     pub doorbell: Padded<Doorbell>,
     pub nameplate: Padded<Nameplate>,
     pub counters: [Padded<Counter>; COUNTERS],
+    pub directory: Directory,
     pub inbox: ring::Ring<INBOX_CELLS, INBOX_BYTES>,
     pub halves: [Half; MAX_LANES],
 }
 
 pub struct Segment {
+    file: Arc<OwnedFd>,
     mapping: Mapping,
     regions: u32,
     stride: usize,
@@ -56,8 +60,18 @@ impl Segment {
         // Whole pages, so that each region's are first touched by the processes that use them.
         let stride = size_of::<Region>().next_multiple_of(weft_os::mapping::page_bytes());
         let bytes = stride * regions as usize;
-        let mapping = Mapping::of(file, bytes).map_err(|cause| FabricError::SharedMemory { bytes, cause })?;
-        Ok(Segment { mapping, regions, stride })
+        let mapping =
+            Mapping::of(&file, bytes).map_err(|cause| FabricError::SharedMemory { bytes, cause })?;
+        Ok(Segment { file: Arc::new(file), mapping, regions, stride })
+    }
+
+    pub fn file(&self) -> &Arc<OwnedFd> {
+        &self.file
+    }
+
+    /// How much of the file the regions take.
+    pub fn bytes(&self) -> usize {
+        self.stride * self.regions as usize
     }
 
     pub fn region(&self, index: u32) -> &Region {
