@@ -12,5 +12,6 @@ pub mod net;
 pub mod pages;
 pub mod settings;
 pub mod sync;
+pub mod watch;
 
 pub use locked::locked_limit;
