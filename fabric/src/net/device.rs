@@ -1,8 +1,9 @@
 //! What a network must offer: reliable datagrams in any order, and transfers into posted buffers.
 
+use std::io;
 use std::os::fd::RawFd;
 
-use crate::FabricError;
+use crate::pinning::{self, Access, Costs};
 
 /// A peer's place in a device's table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +73,10 @@ pub trait Device: Send {
 
     fn resolve(&mut self, name: &[u8]) -> Result<Address, String>;
 
-    fn register(&mut self, start: *mut u8, bytes: usize) -> Result<Registration, FabricError>;
+    /// How to treat users' memory, or `None` if the device takes any memory without pinning it.
+    fn pinning(&self) -> Option<(pinning::Options, Costs)>;
+
+    fn register(&mut self, start: *mut u8, bytes: usize, access: Access) -> io::Result<Registration>;
 
     fn deregister(&mut self, registration: Registration);
 

@@ -1,19 +1,24 @@
 //! Frames and large transfers over any [`Device`]. Real networks and the simulated one share this.
 
 pub mod device;
+mod pinned;
 mod prefix;
 mod staging;
+mod transfers;
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::RandomState;
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use weft_pmi::Job;
 
 use crate::networks::Paths;
-use crate::{Bulk, FabricError, Limits, PeerId, Sink, Urgency};
-use device::{Abilities, Address, Device, Event, Loan, Posted, Registration, Rest};
+use crate::{FabricError, Limits, PeerId, Sink, Urgency};
+use device::{Abilities, Address, Device, Event, Loan, Posted, Rest};
+use pinned::Pinning;
+use prefix::Kind;
 use staging::{Staging, StagingBuffer};
+use transfers::{Receive, Transfer};
 
 /// The longest datagram that a device need carry.
 pub const DATAGRAM_BYTES: usize = (64 << 10) + prefix::MOST_OVERHEAD_BYTES.next_multiple_of(64);
@@ -37,7 +42,8 @@ struct Link {
 
 enum Lent {
     Staging(StagingBuffer),
-    Bulk { registration: Registration, bulk: Bulk, receiving: bool },
+    Send(Transfer),
+    Receive(Receive),
 }
 
 pub(crate) struct Net {
@@ -58,7 +64,11 @@ struct State {
     loans: Slab<(u32, Lent)>,
     /// Processes whose cards are needed, and not yet asked for.
     wanted: Vec<u32>,
-    spent: Vec<Registration>,
+    pinning: Option<Box<Pinning>>,
+    /// The tokens of the receives that are not over, by tag.
+    receives: FxHashMap<u64, u32>,
+    /// Transfers that are being sent as datagrams, and their links.
+    detours: Vec<(u32, Transfer)>,
     tags: (RandomState, u64),
     fault: Option<FabricError>,
 }
@@ -102,7 +112,9 @@ impl Net {
             staging: Staging::default(),
             loans: Slab::new(),
             wanted: Vec::new(),
-            spent: Vec::new(),
+            pinning: Pinning::of(&*device),
+            receives: FxHashMap::default(),
+            detours: Vec::new(),
             tags: (RandomState::new(), 0),
             fault: None,
         };
@@ -182,35 +194,56 @@ impl Net {
         payload_bytes: usize,
         fill: &mut dyn FnMut(&mut [u8]),
     ) -> bool {
-        let Some(address) = self.address(link) else { return false };
+        self.send_datagram(link, Kind::Frame, urgency, head, payload_bytes, fill)
+    }
+
+    fn send_datagram(
+        &mut self,
+        link: u32,
+        kind: Kind,
+        urgency: Urgency,
+        head: &[u64],
+        payload_bytes: usize,
+        fill: &mut dyn FnMut(&mut [u8]),
+    ) -> bool {
         let State { key, own_index, .. } = self.state;
         let bytes = prefix::datagram_bytes(head, payload_bytes);
+        let mut write = |datagram: &mut [u8]| fill(prefix::write(datagram, key, own_index, kind, head));
         if bytes <= self.abilities().inject_bytes.min(INJECT_BYTES) {
+            let Some(address) = self.address(link) else { return false };
             let datagram = &mut [0; INJECT_BYTES][..bytes];
-            fill(prefix::write(datagram, key, own_index, head));
+            write(datagram);
             let posted = self.device.inject(address, datagram);
             return self.went(link, posted);
         }
         assert!(bytes <= self.abilities().datagram_bytes, "a frame fits the transport's limits");
         let most = if urgency == Urgency::Bulk { BULK_LOANS } else { PROMPT_LOANS };
+        self.send_staged(link, None, most, bytes, write)
+    }
+
+    /// Sends from a staging buffer, unless the peer has `most` of them.
+    fn send_staged(
+        &mut self,
+        link: u32,
+        tag: Option<u64>,
+        most: u32,
+        bytes: usize,
+        write: impl FnOnce(&mut [u8]),
+    ) -> bool {
+        let Some(address) = self.address(link) else { return false };
         if self.state.links[link as usize].staged >= most {
             return false;
         }
-        let taken = self.state.staging.take(&mut *self.device);
+        let taken = self.state.staging.take(&mut *self.device, self.state.pinning.as_deref_mut());
         let Ok(Some(buffer)) = taken.map_err(|error| self.state.fault.get_or_insert(error)) else {
             return false;
         };
         // SAFETY: the buffer is ours, and holds the longest datagram.
-        fill(prefix::write(
-            unsafe { std::slice::from_raw_parts_mut(buffer.start, bytes) },
-            key,
-            own_index,
-            head,
-        ));
+        write(unsafe { std::slice::from_raw_parts_mut(buffer.start, bytes) });
         let token = self.state.loans.vacant_key() as u32;
         let loan = Loan { start: buffer.start, bytes, registration: buffer.registration, token };
         // SAFETY: the buffer is registered, and out of the pool until its event.
-        let posted = unsafe { self.device.send(address, None, loan) };
+        let posted = unsafe { self.device.send(address, tag, loan) };
         let went = self.went(link, posted);
         if went {
             self.state.loans.insert((link, Lent::Staging(buffer)));
@@ -221,84 +254,37 @@ impl Net {
         went
     }
 
-    /// Posts a receive, and returns the tag for its sender, which no stranger can guess.
-    ///
-    /// # Safety
-    /// As for [`crate::Fabric::expect_bulk`].
-    pub unsafe fn expect_bulk(
-        &mut self,
-        link: u32,
-        start: *mut u8,
-        bulk: Bulk,
-    ) -> Result<Option<u64>, FabricError> {
-        let (secret, count) = &mut self.state.tags;
-        *count += 1;
-        let tag = (secret.hash_one(*count) | 1) & self.device.abilities().tag_mask;
-        // SAFETY: the caller leaves the memory to the device.
-        let went = self.lend(link, start, bulk, true, |device, loan| unsafe { device.receive(tag, loan) })?;
-        Ok(went.then_some(tag))
-    }
-
-    /// # Safety
-    /// As for [`crate::Fabric::send_bulk`].
-    pub unsafe fn send_bulk(&mut self, link: u32, tag: u64, start: *mut u8, bulk: Bulk) -> bool {
-        let Some(address) = self.address(link) else { return false };
-        // SAFETY: the caller keeps the memory.
-        let went = self
-            .lend(link, start, bulk, false, |device, loan| unsafe { device.send(address, Some(tag), loan) });
-        went.map_err(|error| self.state.fault.get_or_insert(error)).unwrap_or(false)
-    }
-
-    fn lend(
-        &mut self,
-        link: u32,
-        start: *mut u8,
-        bulk: Bulk,
-        receiving: bool,
-        post: impl FnOnce(&mut dyn Device, Loan) -> Posted,
-    ) -> Result<bool, FabricError> {
-        let registration = match self.device.register(start, bulk.bytes) {
-            Ok(registration) => registration,
-            // Transfers that are under way will free locked memory.
-            Err(_) if !receiving && self.state.loans.iter().any(|(_, (_, lent))| lent.is_bulk_send()) => {
-                return Ok(false);
-            }
-            Err(error) => return Err(error),
-        };
-        let token = self.state.loans.vacant_key() as u32;
-        let posted = post(&mut *self.device, Loan { start, bytes: bulk.bytes, registration, token });
-        let went = self.went(link, posted);
-        if went {
-            self.state.loans.insert((link, Lent::Bulk { registration, bulk, receiving }));
-        } else {
-            self.device.deregister(registration);
-        }
-        Ok(went)
-    }
-
     pub fn poll(&mut self, paths: &mut Paths, sink: &mut impl Sink) -> bool {
         let (state, mut busy, mut failure) = (&mut self.state, false, None);
         self.device.poll(&mut |event| {
             match event {
                 Event::Datagram(datagram) => match prefix::read(datagram, state.key) {
-                    Some((sender, frame)) if sender < state.job_size => {
+                    Some((sender, Kind::Frame, frame)) if sender < state.job_size => {
                         sink.frame(state.link(sender, paths).peer, frame);
+                    }
+                    Some((sender, Kind::Piece, piece)) => {
+                        if state.take_piece(piece, sink).is_none() {
+                            let link = state.link_of.get(&sender).copied();
+                            failure = Some((link, "data came that fits no receive".to_owned()));
+                        }
                     }
                     // A stranger must not even keep this process awake.
                     _ => return,
                 },
-                Event::Returned { token, bytes } => match state.loans.remove(token as usize) {
+                Event::Returned { token, bytes } => match state.loans[token as usize] {
                     (link, Lent::Staging(buffer)) => {
+                        state.loans.remove(token as usize);
                         state.staging.give_back(buffer);
                         state.links[link as usize].staged -= 1;
                     }
-                    (link, Lent::Bulk { bulk, receiving: true, .. }) if bytes != bulk.bytes => {
-                        failure =
-                            Some((Some(link), format!("{bytes} bytes came where {} were due", bulk.bytes)));
-                    }
-                    (link, Lent::Bulk { registration, bulk, .. }) => {
-                        state.spent.push(registration);
+                    (link, Lent::Send(Transfer { bulk, .. })) => {
+                        state.loans.remove(token as usize);
                         sink.bulk_done(state.links[link as usize].peer, bulk);
+                    }
+                    (link, Lent::Receive(_)) => {
+                        if let Err(cause) = state.received(token, bytes, sink) {
+                            failure = Some((Some(link), cause));
+                        }
                     }
                 },
                 Event::Failed { token, cause } => {
@@ -308,20 +294,20 @@ impl Net {
             busy = true;
         });
         // Before anybody hears that the memory is free again.
-        state.spent.drain(..).for_each(|registration| self.device.deregister(registration));
+        if let Some(pinning) = &mut state.pinning {
+            pinning.tidy(&mut *self.device);
+        }
         if let Some((link, cause)) = failure {
             state.fail(link, self.device.abilities(), cause);
         }
-        busy
+        busy | (!self.state.detours.is_empty() && self.advance_detours(sink))
     }
 
     pub fn rest(&mut self) -> Rest {
-        self.device.rest()
-    }
-}
-
-impl Lent {
-    fn is_bulk_send(&self) -> bool {
-        matches!(self, Lent::Bulk { receiving: false, .. })
+        match self.device.rest() {
+            // A device that has refused a post wakes nobody when it has room.
+            Rest::On(_) if !self.state.detours.is_empty() => Rest::Briefly,
+            rest => rest,
+        }
     }
 }

@@ -12,6 +12,7 @@ mod sys;
 
 use std::ffi::{CString, c_int, c_void};
 use std::hash::{BuildHasher, RandomState};
+use std::io;
 use std::mem::MaybeUninit;
 use std::net::IpAddr;
 use std::ptr::null_mut;
@@ -23,6 +24,7 @@ use weft_pmi::Job;
 use crate::FabricError;
 use crate::net::DATAGRAM_BYTES;
 use crate::net::device::{Abilities, Address, Device, Event, Loan, Posted, Registration, Rest};
+use crate::pinning::{self, Access, Costs};
 use descriptors::Starvation;
 use endpoint::{Endpoint, Wishes};
 use library::Library;
@@ -77,6 +79,7 @@ pub struct Ofi {
     abilities: Abilities,
     mr_mode: c_int,
     key_mask: u64,
+    pinning: pinning::Options,
     multi_receive: bool,
     has_tcp_addresses: bool,
     receive_buffers: Vec<ReceiveBuffer>,
@@ -155,6 +158,7 @@ impl Ofi {
                 },
                 mr_mode: domain.mr_mode,
                 key_mask: u64::MAX >> (64 - 8 * domain.mr_key_size.clamp(1, 8)),
+                pinning: pinning::Options::from_settings()?,
                 multi_receive,
                 has_tcp_addresses: provider == "tcp"
                     && (FI_SOCKADDR..=FI_SOCKADDR_IN6).contains(&description.addr_format),
@@ -175,7 +179,10 @@ impl Ofi {
         let (buffers, datagrams) = if self.multi_receive { MULTI_RECEIVES } else { SINGLE_RECEIVES };
         for nth in 0..buffers {
             let mut memory = vec![0; datagrams * self.abilities.datagram_bytes];
-            let registration = self.register(memory.as_mut_ptr(), memory.len())?;
+            let bytes = memory.len();
+            let registration = self
+                .register(memory.as_mut_ptr(), bytes, Access::Write)
+                .map_err(|error| FabricError::Pin { bytes, cause: error.to_string() })?;
             self.receive_buffers.push(ReceiveBuffer { memory, registration });
             self.unposted.push(nth);
         }
@@ -333,27 +340,36 @@ impl Device for Ofi {
         Ok(Address(address))
     }
 
-    fn register(&mut self, start: *mut u8, bytes: usize) -> Result<Registration, FabricError> {
+    fn pinning(&self) -> Option<(pinning::Options, Costs)> {
+        (self.mr_mode & FI_MR_LOCAL != 0).then(|| (self.pinning.clone(), Costs::CARD))
+    }
+
+    fn register(&mut self, start: *mut u8, bytes: usize, access: Access) -> io::Result<Registration> {
         if self.mr_mode & FI_MR_LOCAL == 0 {
             return Ok(Registration::default());
         }
         let Endpoint { library, domain, ep, .. } = self.endpoint;
+        let check = |call, code: c_int| {
+            let kind = io::Error::from_raw_os_error(-code).kind();
+            library.check(call, code).map_err(|cause| io::Error::new(kind, cause))
+        };
+        let uses = if access == Access::Write { FI_SEND | FI_RECV } else { FI_SEND };
         // Ignored where the provider picks keys.
         let key = RandomState::new().hash_one(start) & self.key_mask;
         let mut region = null_mut();
         // SAFETY: the domain is open, and the region is used only once it is.
-        let registered = unsafe {
-            let code = fi!(domain, mr => reg(start.cast(), bytes, FI_SEND | FI_RECV, 0, key, 0, &mut region, null_mut()));
-            library.check("fi_mr_reg", code).and_then(|()| {
-                self.endpoint.regions.push(region);
-                if self.mr_mode & FI_MR_ENDPOINT != 0 {
-                    library.check("fi_mr_bind", fi!(region, fid.ops => bind(ep.cast(), 0)))?;
-                    library.check("fi_mr_enable", fi!(region, fid.ops => control(FI_ENABLE, null_mut())))?;
-                }
-                Ok(())
-            })
-        };
-        registered.map_err(|cause| FabricError::Pin { bytes, cause })?;
+        unsafe {
+            let code = fi!(domain, mr => reg(start.cast(), bytes, uses, 0, key, 0, &mut region, null_mut()));
+            check("fi_mr_reg", code)?;
+            self.endpoint.regions.push(region);
+            if self.mr_mode & FI_MR_ENDPOINT != 0 {
+                check("fi_mr_bind", fi!(region, fid.ops => bind(ep.cast(), 0)))
+                    .and_then(|()| {
+                        check("fi_mr_enable", fi!(region, fid.ops => control(FI_ENABLE, null_mut())))
+                    })
+                    .inspect_err(|_| self.deregister(Registration(region as usize)))?;
+            }
+        }
         Ok(Registration(region as usize))
     }
 

@@ -1,8 +1,13 @@
 //! One process's port on the simulated network.
 
+use std::io;
+
 use super::{Happening, Memory, Network, Node, QUEUE_DEPTH};
-use crate::FabricError;
 use crate::net::device::{Abilities, Address, Device, Event, Loan, Posted, Registration, Rest};
+use crate::pinning::{self, Access, Costs};
+
+/// Watching depends on the timing of a thread, which no seed repeats.
+const UNWATCHED: pinning::Options = pinning::Options { watch: false, limit_bytes: None };
 
 pub struct Simulated {
     network: Network,
@@ -28,7 +33,7 @@ impl Simulated {
         let (world, to) = (&mut *self.network.world(), to.0 as u32);
         let node = &mut world.nodes[self.index as usize];
         if let Memory::Lent(loan) = memory {
-            node.check_registered(loan);
+            node.check_registered(loan, Access::Read);
         }
         let ready_at = *node.connections.entry(to).or_insert_with(|| node.clock + world.random.u64(1..20));
         if node.clock < ready_at || node.under_way >= QUEUE_DEPTH || world.random.u8(..10) == 0 {
@@ -46,11 +51,17 @@ impl Simulated {
 }
 
 impl Node {
-    fn check_registered(&self, loan: Loan) {
+    fn pinned_bytes(&self) -> usize {
+        self.regions.iter().map(|(_, (range, _))| range.len()).sum()
+    }
+
+    fn check_registered(&self, loan: Loan, needed: Access) {
         let region = loan.registration.0.checked_sub(1).and_then(|key| self.regions.get(key));
         let start = loan.start as usize;
         assert!(
-            region.is_some_and(|&(first, end)| first <= start && start + loan.bytes <= end),
+            region.is_some_and(|(range, access)| range.start <= start
+                && start + loan.bytes <= range.end
+                && (needed == Access::Read || *access == needed)),
             "unregistered memory"
         );
     }
@@ -69,9 +80,19 @@ impl Device for Simulated {
         Ok(Address(u32::from_le_bytes(name.try_into().map_err(|_| "no such name")?).into()))
     }
 
-    fn register(&mut self, start: *mut u8, bytes: usize) -> Result<Registration, FabricError> {
-        let regions = &mut self.network.world().nodes[self.index as usize].regions;
-        Ok(Registration(1 + regions.insert((start as usize, start as usize + bytes))))
+    fn pinning(&self) -> Option<(pinning::Options, Costs)> {
+        let free = Costs { register_ns: 0, pin_ns_per_kib: 0, ..Costs::CARD };
+        Some((self.network.world().nodes[self.index as usize].pinning.clone().unwrap_or(UNWATCHED), free))
+    }
+
+    fn register(&mut self, start: *mut u8, bytes: usize, access: Access) -> io::Result<Registration> {
+        let node = &mut self.network.world().nodes[self.index as usize];
+        let limit_bytes = node.pinning.as_ref().and_then(|options| options.limit_bytes);
+        if limit_bytes.is_some_and(|limit| node.pinned_bytes() + bytes > limit) {
+            return Err(io::Error::from_raw_os_error(libc::ENOMEM));
+        }
+        node.registrations += 1;
+        Ok(Registration(1 + node.regions.insert((start.addr()..start.addr() + bytes, access))))
     }
 
     fn deregister(&mut self, registration: Registration) {
@@ -95,7 +116,7 @@ impl Device for Simulated {
     unsafe fn receive(&mut self, tag: u64, loan: Loan) -> Posted {
         let world = &mut *self.network.world();
         let node = &mut world.nodes[self.index as usize];
-        node.check_registered(loan);
+        node.check_registered(loan, Access::Write);
         assert!(tag & !self.abilities.tag_mask == 0 && loan.bytes <= self.abilities.transfer_bytes);
         if node.receives.len() >= QUEUE_DEPTH || world.random.u8(..10) == 0 {
             return Ok(false);
@@ -119,7 +140,7 @@ impl Device for Simulated {
                             &injected
                         }
                         Memory::Lent(loan) => {
-                            world.nodes[from as usize].check_registered(loan);
+                            world.nodes[from as usize].check_registered(loan, Access::Read);
                             world.schedule(from, Happening::Returned { token: loan.token });
                             // SAFETY: the sender has lent the memory until it hears of its return.
                             unsafe { std::slice::from_raw_parts(loan.start, loan.bytes) }
@@ -131,7 +152,7 @@ impl Device for Simulated {
                     };
                     let room =
                         world.nodes[me].receives.remove(&tag).expect("a transfer's receive is posted first");
-                    world.nodes[me].check_registered(room);
+                    world.nodes[me].check_registered(room, Access::Write);
                     assert!(data.len() <= room.bytes, "a transfer overruns its receive");
                     // SAFETY: the receiver has lent the memory, and the data fits.
                     unsafe { room.start.copy_from(data.as_ptr(), data.len()) };

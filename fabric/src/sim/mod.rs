@@ -8,6 +8,7 @@ mod device;
 mod exchange;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,6 +16,7 @@ use weft_pmi::{Exchange, Job};
 
 use crate::net::device::Loan;
 use crate::networks::Networks;
+use crate::pinning::{self, Access};
 use crate::selection::Devices;
 use crate::{Fabric, FabricError, shm};
 
@@ -41,7 +43,9 @@ struct Node {
     clock: u64,
     under_way: usize,
     receives: FxHashMap<u64, Loan>,
-    regions: slab::Slab<(usize, usize)>,
+    regions: slab::Slab<(Range<usize>, Access)>,
+    registrations: usize,
+    pinning: Option<pinning::Options>,
     /// For each peer that has been sent to, when the connection is ready.
     connections: FxHashMap<u32, u64>,
     card: Option<Vec<u8>>,
@@ -111,6 +115,16 @@ impl Network {
     fn world(&self) -> MutexGuard<'_, World> {
         // After one device has panicked, the others are still dropped.
         self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    /// Sets how a process pins memory, before its fabric is made. Its device enforces the limit.
+    pub fn set_pinning(&self, index: u32, options: pinning::Options) {
+        self.world().nodes[index as usize].pinning = Some(options);
+    }
+
+    /// How many registrations a process has made.
+    pub fn registrations(&self, index: u32) -> usize {
+        self.world().nodes[index as usize].registrations
     }
 
     pub fn kill(&self, index: u32) {

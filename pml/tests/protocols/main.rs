@@ -2,6 +2,7 @@
 
 mod conformance;
 mod memory;
+mod pinning;
 mod promises;
 mod rig;
 mod simulated;

@@ -49,7 +49,11 @@ impl Rig {
 
     pub fn over_sim(size: u32, seed: u64) -> (Rig, Network) {
         let network = Network::new(seed, size);
-        (Rig::of(&Client::alone().unwrap(), HostMap::cyclic(size, size), |job| network.fabric(job)), network)
+        (Rig::over_network(size, &network), network)
+    }
+
+    pub fn over_network(size: u32, network: &Network) -> Rig {
+        Rig::of(&Client::alone().unwrap(), HostMap::cyclic(size, size), |job| network.fabric(job))
     }
 
     /// On loopback.
