@@ -101,9 +101,11 @@ fn code(form: Form, body: Option<&str>) -> Result<String> {
 /// Returns from the entry point if the shortcut works. It takes plain values, and gives one at most.
 fn try_shortcut(form: Form, shortcut: &str) -> Result<String> {
     let (mut arguments, mut checks, mut store) = (String::new(), String::new(), String::new());
-    for parameter in form.c_parameters() {
+    for parameter in form.function.parameters() {
         let (name, conversion) = (&parameter.name, parameter.role.conversion(form.wide)?);
-        if is_by_value(parameter) {
+        if parameter.role.shape == Shape::Implied {
+            arguments += &format!("{conversion}, ");
+        } else if is_by_value(parameter) {
             arguments += &format!("<{conversion} as Role<A>>::decode({name}), ");
         } else if parameter.direction == Direction::Out && parameter.length.is_none() && store.is_empty() {
             checks = format!("!{name}.is_null() && ");

@@ -76,6 +76,9 @@ const OTHERS: &[(&str, Shape, &str, Option<&str>)] = &[
     ("face", Shape::Implied, "", Some("face_of::<A>()")),
     ("blocking", Shape::Implied, "", Some("Blocking")),
     ("nonblocking", Shape::Implied, "", Some("Nonblocking")),
+    ("standard", Shape::Implied, "", Some("SendMode::Standard")),
+    ("synchronous", Shape::Implied, "", Some("SendMode::Synchronous")),
+    ("buffered", Shape::Implied, "", Some("SendMode::Buffered")),
 ];
 
 /// The endings of callbacks' names, and the types that call them.

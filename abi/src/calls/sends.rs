@@ -1,7 +1,6 @@
 //! Sends in their four modes, and the buffer for buffered ones. A ready send is a standard one.
 
-use weft_engine::SendMode::{Buffered, Standard, Synchronous};
-use weft_engine::{Attachment, CommId, Guard, Partner, RequestId, Result, TypeId, error};
+use weft_engine::{Attachment, CommId, Guard, Partner, RequestId, Result, SendMode, TypeId, error};
 
 #[inline(always)]
 pub unsafe fn send(
@@ -12,10 +11,11 @@ pub unsafe fn send(
     rank: i32,
     tag: i32,
     comm: CommId,
+    mode: SendMode,
 ) -> Result<()> {
     // SAFETY: the standard makes the caller keep the data until it is sent.
     let data = unsafe { mpi.buffer(buf, count, datatype) }?;
-    mpi.send(Partner { comm, rank, tag }, data, Standard)
+    mpi.send(Partner { comm, rank, tag }, data, mode)
 }
 
 #[inline(always)]
@@ -27,10 +27,11 @@ pub unsafe fn isend(
     rank: i32,
     tag: i32,
     comm: CommId,
+    mode: SendMode,
 ) -> Result<RequestId> {
     // SAFETY: the standard makes the caller keep the data until it is sent.
     let data = unsafe { mpi.buffer(buf, count, datatype) }?;
-    mpi.isend(Partner { comm, rank, tag }, data, Standard)
+    mpi.isend(Partner { comm, rank, tag }, data, mode)
 }
 
 pub unsafe fn send_init(
@@ -41,94 +42,11 @@ pub unsafe fn send_init(
     rank: i32,
     tag: i32,
     comm: CommId,
+    mode: SendMode,
 ) -> Result<RequestId> {
     // SAFETY: the standard makes the caller keep the data until it is sent.
     let data = unsafe { mpi.buffer(buf, count, datatype) }?;
-    mpi.send_init(Partner { comm, rank, tag }, data, Standard)
-}
-
-pub unsafe fn ssend(
-    mpi: &mut Guard,
-    buf: *mut u8,
-    count: i64,
-    datatype: TypeId,
-    rank: i32,
-    tag: i32,
-    comm: CommId,
-) -> Result<()> {
-    // SAFETY: the standard makes the caller keep the data until it is sent.
-    let data = unsafe { mpi.buffer(buf, count, datatype) }?;
-    mpi.send(Partner { comm, rank, tag }, data, Synchronous)
-}
-
-pub unsafe fn issend(
-    mpi: &mut Guard,
-    buf: *mut u8,
-    count: i64,
-    datatype: TypeId,
-    rank: i32,
-    tag: i32,
-    comm: CommId,
-) -> Result<RequestId> {
-    // SAFETY: the standard makes the caller keep the data until it is sent.
-    let data = unsafe { mpi.buffer(buf, count, datatype) }?;
-    mpi.isend(Partner { comm, rank, tag }, data, Synchronous)
-}
-
-pub unsafe fn ssend_init(
-    mpi: &mut Guard,
-    buf: *mut u8,
-    count: i64,
-    datatype: TypeId,
-    rank: i32,
-    tag: i32,
-    comm: CommId,
-) -> Result<RequestId> {
-    // SAFETY: the standard makes the caller keep the data until it is sent.
-    let data = unsafe { mpi.buffer(buf, count, datatype) }?;
-    mpi.send_init(Partner { comm, rank, tag }, data, Synchronous)
-}
-
-pub unsafe fn bsend(
-    mpi: &mut Guard,
-    buf: *mut u8,
-    count: i64,
-    datatype: TypeId,
-    rank: i32,
-    tag: i32,
-    comm: CommId,
-) -> Result<()> {
-    // SAFETY: the standard makes the caller keep the data until it is sent.
-    let data = unsafe { mpi.buffer(buf, count, datatype) }?;
-    mpi.send(Partner { comm, rank, tag }, data, Buffered)
-}
-
-pub unsafe fn ibsend(
-    mpi: &mut Guard,
-    buf: *mut u8,
-    count: i64,
-    datatype: TypeId,
-    rank: i32,
-    tag: i32,
-    comm: CommId,
-) -> Result<RequestId> {
-    // SAFETY: the standard makes the caller keep the data until it is sent.
-    let data = unsafe { mpi.buffer(buf, count, datatype) }?;
-    mpi.isend(Partner { comm, rank, tag }, data, Buffered)
-}
-
-pub unsafe fn bsend_init(
-    mpi: &mut Guard,
-    buf: *mut u8,
-    count: i64,
-    datatype: TypeId,
-    rank: i32,
-    tag: i32,
-    comm: CommId,
-) -> Result<RequestId> {
-    // SAFETY: the standard makes the caller keep the data until it is sent.
-    let data = unsafe { mpi.buffer(buf, count, datatype) }?;
-    mpi.send_init(Partner { comm, rank, tag }, data, Buffered)
+    mpi.send_init(Partner { comm, rank, tag }, data, mode)
 }
 
 pub fn buffer_attach(mpi: &mut Guard, buffer: Option<*mut u8>, size: i64) -> Result<()> {

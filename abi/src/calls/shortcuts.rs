@@ -1,7 +1,7 @@
 //! The commonest case of the commonest calls. An entry point tries its shortcut first; one that gives
 //! `None` has done nothing, and the full body runs. They report no errors, so they stay in registers.
 
-use weft_engine::{CommId, Engine, Partner, RequestId, TypeId};
+use weft_engine::{CommId, Engine, Partner, RequestId, SendMode, TypeId};
 
 #[inline(always)]
 pub unsafe fn send_shortcut(
@@ -12,7 +12,9 @@ pub unsafe fn send_shortcut(
     rank: i32,
     tag: i32,
     comm: CommId,
+    mode: SendMode,
 ) -> Option<()> {
+    (mode == SendMode::Standard).then_some(())?;
     // SAFETY: the standard makes the caller provide the data.
     let data = unsafe { mpi.dense_bytes(buf, count, datatype)?.as_ref() };
     mpi.send_tiny(Partner { comm, rank, tag }, data)
@@ -27,7 +29,9 @@ pub unsafe fn isend_shortcut(
     rank: i32,
     tag: i32,
     comm: CommId,
+    mode: SendMode,
 ) -> Option<RequestId> {
+    (mode == SendMode::Standard).then_some(())?;
     // SAFETY: the standard makes the caller provide the data.
     let data = unsafe { mpi.dense_bytes(buf, count, datatype)?.as_ref() };
     mpi.isend_tiny(Partner { comm, rank, tag }, data)
