@@ -64,8 +64,7 @@ pub fn is_this_machine(name: &str) -> bool {
     if let Ok(address) = name.parse::<IpAddr>() {
         return UdpSocket::bind((address, 0)).is_ok();
     }
-    let system = rustix::system::uname();
-    let own = system.nodename().to_string_lossy();
+    let own = weft_os::net::host_name();
     ["localhost", &own, own.split('.').next().unwrap_or_default()]
         .iter()
         .any(|own| own.eq_ignore_ascii_case(name))
