@@ -1,5 +1,6 @@
 //! This process's limit on open files.
 
+use std::io;
 use std::os::fd::RawFd;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -14,6 +15,13 @@ pub fn allow(count: u64) {
             Rlimit { current: Some(count.min(limit.maximum.unwrap_or(count))), ..limit },
         );
     }
+}
+
+/// Raises the soft limit to the hard one, and returns the limits as they were.
+pub fn allow_most() -> io::Result<Rlimit> {
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
+    Ok(limit)
 }
 
 /// Finds out by copying `any`.

@@ -6,7 +6,7 @@ use std::iter;
 use std::os::fd::AsFd;
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::Rlimit;
 use weft_pmi::control::{CONTROL_VARIABLE, RANK_VARIABLE};
 
 use super::binding::{self, Cpus};
@@ -71,15 +71,13 @@ pub fn start_ranks(plan: &Plan, outlets: &mut Outlets) -> Result<(Door, HashMap<
 /// Raises this process's descriptor limit, and returns the user's for the ranks to get back.
 fn make_room_for(ranks: u32, any: &File) -> Result<Rlimit> {
     let needed = u64::from(ranks) * DESCRIPTORS_PER_RANK + SPARE_DESCRIPTORS;
-    let limit = getrlimit(Resource::Nofile);
+    let limit = weft_os::descriptors::allow_most().context("cannot raise the limit on file descriptors")?;
     let hard = limit.maximum.unwrap_or(u64::MAX);
     ensure!(
         needed <= hard,
         "{ranks} ranks on one host need {needed} file descriptors, and the hard limit is {hard}; start fewer, or \
          have `ulimit -Hn` raised"
     );
-    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })
-        .context("cannot raise the limit on file descriptors")?;
     // Once a process has a second thread, each growth of its descriptor table stalls it for milliseconds.
     rustix::io::fcntl_dupfd_cloexec(any, needed as i32 - 1).context("cannot reserve file descriptors")?;
     Ok(limit)

@@ -7,7 +7,6 @@ use std::{mem, thread};
 
 use anyhow::{Context, Result};
 use rustix::event::PollFd;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::agent::{Agent, Agents};
 use super::streams::Streams;
@@ -44,8 +43,7 @@ impl Hub {
             agents.0.push(Agent::start(plan, rules, &[machine], true)?);
         }
 
-        let limit = getrlimit(Resource::Nofile);
-        setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
+        weft_os::descriptors::allow_most()?;
         // For the threads, which use the terminal whether or not the job is in the foreground.
         signals::mask(libc::SIG_BLOCK, &[libc::SIGTTIN, libc::SIGTTOU]);
         let mut streams = Streams::default();
