@@ -30,8 +30,18 @@ pub struct Wishes {
     pub name: Option<CString>,
 }
 
+/// The call that failed, and libfabric's negative error number.
+pub struct Refusal {
+    pub call: &'static str,
+    pub code: c_int,
+}
+
+fn check(call: &'static str, code: c_int) -> Result<(), Refusal> {
+    if code < 0 { Err(Refusal { call, code }) } else { Ok(()) }
+}
+
 impl Endpoint {
-    pub fn open(library: &'static Library, info: &Info, wishes: &Wishes) -> Result<Endpoint, String> {
+    pub fn open(library: &'static Library, info: &Info, wishes: &Wishes) -> Result<Endpoint, Refusal> {
         let mut this = Endpoint {
             library,
             fabric: null_mut(),
@@ -53,7 +63,6 @@ impl Endpoint {
             map_addr: null_mut(),
             flags: 0,
         };
-        let check = |call, code| library.check(call, code);
         // SAFETY: each object is used only after its opening succeeded, with arguments as the manual has them.
         unsafe {
             check("fi_fabric", (library.fabric)((*info.raw).fabric_attr, &mut this.fabric, null_mut()))?;
@@ -82,7 +91,7 @@ impl Endpoint {
     ///
     /// # Safety
     /// The domain must be open.
-    unsafe fn open_queue(&mut self, size: usize) -> Result<(), String> {
+    unsafe fn open_queue(&mut self, size: usize) -> Result<(), Refusal> {
         let mut open = |wait_obj| {
             let (format, wait_set) = (FI_CQ_FORMAT_DATA, null_mut());
             let mut attr =
@@ -91,7 +100,7 @@ impl Endpoint {
             unsafe { fi!(self.domain, ops => cq_open(&mut attr, &mut self.cq, null_mut())) }
         };
         if open(FI_WAIT_FD) != 0 {
-            return self.library.check("fi_cq_open", open(FI_WAIT_NONE));
+            return check("fi_cq_open", open(FI_WAIT_NONE));
         }
         let mut fd: c_int = -1;
         // SAFETY: the queue is open, and this kind of wait object is an `int`.

@@ -6,6 +6,7 @@
 mod descriptors;
 mod endpoint;
 mod library;
+mod ports;
 mod provider;
 mod reachability;
 mod sys;
@@ -26,7 +27,7 @@ use crate::net::DATAGRAM_BYTES;
 use crate::net::device::{Abilities, Address, Device, Event, Loan, Posted, Registration, Rest};
 use crate::pinning::{self, Access, Costs};
 use descriptors::Starvation;
-use endpoint::{Endpoint, Wishes};
+use endpoint::{Endpoint, Refusal, Wishes};
 use library::Library;
 use provider::Info;
 use reachability::FirstContact;
@@ -117,6 +118,12 @@ impl Ofi {
         if provider == "tcp" {
             descriptors::make_room_for(peers);
         }
+        let devices = match provider {
+            "verbs" => {
+                ports::usable_devices(&crate::verbs::Options::from_settings()?.devices, source.is_some())?
+            }
+            _ => Vec::new(),
+        };
         let defaults = [
             // With fewer than there are peers, a queue can overrun.
             ("FI_UNIVERSE_SIZE", &*peers.max(16).to_string()),
@@ -131,7 +138,7 @@ impl Ofi {
         ];
         guest::start_up(&defaults, || {
             let library = Library::get()?;
-            let info = Info::find(library, provider, source).map_err(missing)?;
+            let info = Info::find(library, provider, source, &devices).map_err(missing)?;
             let (description, domain, ep, tx, _) = info.get();
             let datagram_bytes = DATAGRAM_BYTES.min(ep.max_msg_size);
             let multi_receive = info.multi_receive;
@@ -142,12 +149,23 @@ impl Ofi {
             let [full_name, domain_name] = info.names();
             let (major, minor) = (library.version >> 16, library.version & 0xffff);
             // Ranks that search one range of ports can bind the same one, and only the first may listen.
-            let taken = library.describe(-libc::EADDRINUSE as isize);
-            let lost_race = |opened: &Result<_, String>| opened.as_ref().is_err_and(|e| e.ends_with(&*taken));
+            let lost_race =
+                |opened: &Result<_, Refusal>| opened.as_ref().is_err_and(|e| -e.code == libc::EADDRINUSE);
+            // Whatever the call, a device that is refused the memory for its queues reports something else.
+            let unopened = |cause| match weft_os::locked_limit().filter(|_| provider == "verbs") {
+                Some(limit) => FabricError::Unusable {
+                    transport: transport.clone(),
+                    cause: format!("{domain_name}: {cause}, with {limit} bytes of locked memory allowed"),
+                    remedy: "raise `ulimit -l`",
+                },
+                None => unopened.clone()(cause),
+            };
+            let refused =
+                |Refusal { call, code }| unopened(format!("{call}: {}", library.describe(code as isize)));
             let open = || Endpoint::open(library, &info, &wishes);
             let endpoint = (0..local_ranks).map(|_| open()).find(|opened| !lost_race(opened));
             let mut ofi = Ofi {
-                endpoint: endpoint.unwrap_or_else(open).map_err(unopened.clone())?,
+                endpoint: endpoint.unwrap_or_else(open).map_err(refused)?,
                 abilities: Abilities {
                     transport: transport.clone(),
                     device: format!("{domain_name}, {full_name} of libfabric {major}.{minor}"),

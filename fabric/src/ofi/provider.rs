@@ -30,10 +30,15 @@ fn full_name(library: &Library, provider: &str) -> String {
 }
 
 impl Info {
-    /// `source` is the address to bind, for providers that have IP addresses.
-    pub fn find(library: &'static Library, provider: &str, source: Option<IpAddr>) -> Result<Info, String> {
+    /// `source` is the address to bind, for providers that have IP addresses. If `domains` are named, it is one of them.
+    pub fn find(
+        library: &'static Library,
+        provider: &str,
+        source: Option<IpAddr>,
+        domains: &[String],
+    ) -> Result<Info, String> {
         let name = full_name(library, provider);
-        let ask = |caps| Info::ask(library, &name, caps, source);
+        let ask = |caps| Info::ask(library, &name, caps, source)?.narrow(domains);
         // rxm, and tcp before 1.20, hand back a multi-receive buffer while earlier datagrams are still
         // being written into it. There, and on whatever else is that old, each buffer takes one datagram.
         let multi =
@@ -45,6 +50,10 @@ impl Info {
         let version = format!("libfabric {}.{}", library.version >> 16, library.version & 0xffff);
         let place = source.map_or(String::new(), |address| format!(" at {address}"));
         Err(match -code {
+            FI_ENODATA if !domains.is_empty() => format!(
+                "{version} offers `{provider}` on none of {}{place} (a port needs an IP address)",
+                domains.join(", ")
+            ),
             FI_ENODATA => format!("{version} has no provider `{provider}` with reliable datagrams{place}"),
             _ => format!("{version}, asked for `{provider}`{place}: {}", library.describe(code)),
         })
@@ -84,6 +93,20 @@ impl Info {
         } else {
             Err(code as isize)
         }
+    }
+
+    /// A description in one of `domains`. IPv4 comes first, as an IPv6 address may be only link-local.
+    fn narrow(self, domains: &[String]) -> Result<Info, isize> {
+        if domains.is_empty() {
+            return Ok(self);
+        }
+        // SAFETY: the list lives as long as `self`, and `dupinfo` copies one entry of it.
+        let copies = unsafe {
+            let entries = std::iter::successors(self.raw.as_ref(), |entry| entry.next.as_ref());
+            entries.map(|entry| Info { raw: (self.library.dupinfo)(entry), ..self })
+        };
+        let suitable = copies.filter(|info| !info.raw.is_null() && domains.contains(&info.names()[1]));
+        suitable.min_by_key(|info| info.get().0.addr_format != FI_SOCKADDR_IN).ok_or(-FI_ENODATA)
     }
 
     pub fn get(&self) -> (&fi_info, &fi_domain_attr, &fi_ep_attr, &fi_tx_attr, &fi_rx_attr) {

@@ -23,6 +23,7 @@ pub const FI_MR_PROV_KEY: c_int = 1 << 6;
 pub const FI_MR_ENDPOINT: c_int = 1 << 9;
 
 pub const FI_SOCKADDR: u32 = 1;
+pub const FI_SOCKADDR_IN: u32 = 2;
 pub const FI_SOCKADDR_IN6: u32 = 3;
 pub const FI_EP_RDM: c_int = 3;
 pub const FI_THREAD_DOMAIN: c_int = 3;
@@ -168,7 +169,7 @@ mod tests {
             FI_CONTEXT FI_MR_LOCAL FI_MR_VIRT_ADDR FI_MR_ALLOCATED FI_MR_PROV_KEY FI_MR_ENDPOINT FI_SOCKADDR
             FI_SOCKADDR_IN6 FI_EP_RDM FI_THREAD_DOMAIN FI_PROGRESS_MANUAL FI_RM_ENABLED FI_CQ_FORMAT_DATA
             FI_WAIT_NONE FI_WAIT_FD FI_GETWAIT FI_ENABLE FI_OPT_ENDPOINT FI_OPT_MIN_MULTI_RECV FI_EAGAIN
-            FI_ENODATA FI_EAVAIL FI_ETRUNC
+            FI_ENODATA FI_EAVAIL FI_ETRUNC FI_SOCKADDR_IN
         );
         let headers = ["rdma/fi_cm", "rdma/fi_domain", "rdma/fi_endpoint", "rdma/fi_errno", "rdma/fi_tagged"];
         crate::c_interface::check_against(&headers, OFFSETS, &values);
