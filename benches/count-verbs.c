@@ -74,6 +74,7 @@ int main(int argc, char **argv)
     if (rank == 0)
         printf("Instructions above libibverbs for each 8-byte message over %s (%s)\n", transport, device);
 
+    CALLGRIND_START_INSTRUMENTATION;
     long trips = atol(argv[1]);
     count("MPI_Send", true, true, trips);
     count("MPI_Recv", false, true, trips);
