@@ -15,7 +15,7 @@ OUT := $(CARGO_TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 STAGE := $(CARGO_TARGET_DIR)/stage
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-.PHONY: all setup build install stage run test test-networks test-root test-loom lint clean
+.PHONY: all setup build install stage run test test-networks test-root test-rdma test-loom lint clean
 
 all: build abi
 
@@ -62,6 +62,14 @@ test-root:
 	@$(MAKE) --no-print-directory stage
 	$(CARGO) test -p weft-tests --test cluster \
 		$(if $(filter 0,$(shell id -u)),,--config "target.'cfg(unix)'.runner = 'sudo -E'")
+
+# On Soft-RoCE, in an emulated machine. Everything is built outside it.
+test-rdma:
+	@ci/setup test-rdma
+	@$(MAKE) --no-print-directory stage
+	$(CARGO) test --release -p weft-pml --test rdma --config "target.'cfg(unix)'.runner = ['$(CURDIR)/ci/rdma-rig']"
+	$(CARGO) test -p weft-tests --test rdma
+	benches/count-verbs $(STAGE)
 
 # A directory of its own, since the flag would otherwise rebuild everything twice.
 test-loom:

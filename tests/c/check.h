@@ -45,6 +45,12 @@ static inline int check_class(int code)
     return error_class;
 }
 
+/* How many rounds to run: fewer in the emulated machine of ci/rdma-rig, which is some twenty times slower. */
+static inline int effort(int usual, int emulated)
+{
+    return getenv("RDMA_RIG") ? emulated : usual;
+}
+
 /* Initialises MPI, and gives the rank and size in MPI_COMM_WORLD. */
 static inline void check_start(int *rank, int *size)
 {

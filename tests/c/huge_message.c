@@ -1,5 +1,6 @@
 /* A message above 4 GiB, in little memory: each tile of a buffer has one page of its own, and shares the
  * rest.
+ * emulated: no, for its size
  * ranks: 2
  * env: WEFT_SHM_CROSS_COPY=off
  * seconds: 180 */

@@ -1,5 +1,6 @@
 /* Order holds while pairs gain and lose lanes. Each phase has a busy partner, and a trickle to all others,
  * with no barrier between phases, so that messages are in flight whenever a lane changes hands.
+ * emulated: no, since lanes play no part
  * ranks: 4 6
  * env: WEFT_SHM_LANES=1
  * env: WEFT_SHM_LANES=2 */

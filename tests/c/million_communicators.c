@@ -1,4 +1,5 @@
 /* A million communicators live at once, each with a context of its own, in little memory.
+ * emulated: no, for its length
  * ranks: 2
  * seconds: 300 */
 #include "check.h"

@@ -1,5 +1,6 @@
 /* Connections to a rank's own listening ports that stay silent, send garbage or hang up neither stall
  * nor end the job, whether they come before its first message or after.
+ * emulated: no, since RDMA has no listening sockets
  * ranks: 3 */
 #include "check.h"
 

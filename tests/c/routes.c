@@ -1,4 +1,5 @@
 /* The settings choose the transport to each rank, and MPI_COMM_TYPE_SHARED groups those that shm joins.
+ * emulated: no, since it expects a machine without RDMA
  * ranks: 5
  * env: WEFT_VIRTUAL_HOSTS=3 WEFT_TRANSPORT=OFI:TCP,ofi:shm */
 #include "check.h"

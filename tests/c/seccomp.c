@@ -1,6 +1,7 @@
 /* Large messages and threads work where a container refuses cross-process copy and membarrier.
  * FILTER says when the refusal begins: before MPI_Init (the default), after it, or after copies have worked.
  * ONLY_RANK keeps it to one rank.
+ * emulated: no, since cross-process copy plays no part
  * ranks: 2
  * env: FILTER=after-init
  * env: FILTER=after-traffic

@@ -1,10 +1,12 @@
 //! A harness for tests of the tree that `make stage` installs. Its failures are panics.
 
+mod programs;
 mod run;
 
 use std::env;
 use std::path::{Path, PathBuf};
 
+pub use programs::Program;
 pub use run::{Outcome, Run, Running, wait_until};
 
 /// A file of the repository.
@@ -27,12 +29,17 @@ pub fn mpiexec(ranks: u32) -> Run {
     tool("mpiexec").args(["-n", &ranks.to_string()])
 }
 
+/// Where [`compile`] puts what it makes of a C file.
+pub fn executable(file: &Path) -> PathBuf {
+    let name = file.strip_prefix(source("")).expect("a file of the repository");
+    prefix().with_file_name("test-programs").join(name).with_extension("")
+}
+
 /// Builds a C file with the staged `mpicc`, and returns the executable.
 pub fn compile(file: &Path) -> PathBuf {
-    let directory = prefix().with_file_name("test-programs");
-    let program = directory.join(file.strip_prefix(source("")).expect("a file of the repository"));
-    let program = program.with_extension("");
-    std::fs::create_dir_all(program.parent().unwrap()).unwrap();
+    let program = executable(file);
+    let directory = program.parent().unwrap();
+    std::fs::create_dir_all(directory).unwrap();
     // Renamed into place, since another test may be building or running the same program.
     let scratch = tempfile::tempdir_in(directory).unwrap();
     let built = scratch.path().join("built");

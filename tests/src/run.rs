@@ -60,6 +60,12 @@ impl Run {
         self
     }
 
+    /// Sets the variables of a list such as `A=1 B=2`.
+    pub fn settings(self, list: &str) -> Run {
+        let pairs = list.split_whitespace().map(|setting| setting.split_once('=').expect("NAME=value"));
+        pairs.fold(self, |run, (name, value)| run.env(name, value))
+    }
+
     pub fn dir(mut self, directory: impl AsRef<Path>) -> Run {
         self.command.current_dir(directory);
         self

@@ -2,7 +2,7 @@
 
 use weft_fabric::{Bulk, FabricError, Flow, Frame, MAX_HEAD_WORDS, PeerId, Sink, Urgency};
 
-use crate::rig::{DEFAULTS, Rig, SIZES, pattern};
+use crate::rig::{Rig, SIZES, pattern};
 use crate::traffic;
 
 type Open<'a> = &'a dyn Fn(u32) -> Rig;
@@ -105,33 +105,11 @@ fn a_long_exchange_never_runs_out_of_credit(open: Open) {
     }
 }
 
-fn conforms(open: Open) {
+pub fn conforms(open: Open) {
     frames_arrive_whole_and_once(open);
     both_can_send_before_receiving(open);
     a_send_is_cancelled_exactly_if_it_is_not_received(open);
     small_sends_survive_their_sender(open);
     a_long_exchange_never_runs_out_of_credit(open);
     (2..5).for_each(|size| traffic::exchange(&mut open(size), size.into(), 3000));
-}
-
-#[test]
-fn shm() {
-    conforms(&|size| Rig::over_shm(size, DEFAULTS));
-}
-
-#[test]
-fn sim() {
-    conforms(&|size| Rig::over_sim(size, 1).0);
-}
-
-#[test]
-fn ofi_tcp() {
-    conforms(&|size| Rig::over_libfabric(size, "tcp"));
-}
-
-/// On the system's libfabric. The shm provider of 2.6 crashes with two endpoints in one process; the C
-/// programs try it between processes.
-#[test]
-fn ofi_shm() {
-    conforms(&|size| Rig::over_libfabric(size, "shm"));
 }

@@ -7,3 +7,4 @@ mod promises;
 mod rig;
 mod simulated;
 mod traffic;
+mod transports;

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-use weft_fabric::shm::Options;
 use weft_pml::{ANY_TAG, Mode};
 
 use crate::rig::{Operation, Rig, pattern};
@@ -64,12 +63,4 @@ pub fn exchange(rig: &mut Rig, seed: u64, steps: usize) {
         assert!(receive.memory[..fitting] == pattern(*number, fitting), "seed {seed}");
     }
     sends.iter().for_each(|send| _ = rig.complete(send));
-}
-
-#[test]
-fn random_traffic_over_shared_memory() {
-    for seed in 0..24 {
-        let options = Options { lanes: [0, 1, 2, 16][seed % 4], cross_copy: seed % 3 != 0 };
-        exchange(&mut Rig::over_shm(2 + seed as u32 % 5, options), seed as u64, 5000);
-    }
 }

@@ -1,0 +1,37 @@
+//! The transports that every machine has. Those that need an RDMA device are in `rdma.rs`.
+
+use weft_fabric::shm::Options;
+
+use crate::conformance::conforms;
+use crate::rig::{DEFAULTS, Rig};
+use crate::traffic;
+
+#[test]
+fn shm() {
+    conforms(&|size| Rig::over_shm(size, DEFAULTS));
+}
+
+#[test]
+fn sim() {
+    conforms(&|size| Rig::over_sim(size, 1).0);
+}
+
+#[test]
+fn ofi_tcp() {
+    conforms(&|size| Rig::over_libfabric(size, "tcp"));
+}
+
+/// On the system's libfabric. The shm provider of 2.6 crashes with two endpoints in one process; the C
+/// programs try it between processes.
+#[test]
+fn ofi_shm() {
+    conforms(&|size| Rig::over_libfabric(size, "shm"));
+}
+
+#[test]
+fn random_traffic_over_shared_memory() {
+    for seed in 0..24 {
+        let options = Options { lanes: [0, 1, 2, 16][seed % 4], cross_copy: seed % 3 != 0 };
+        traffic::exchange(&mut Rig::over_shm(2 + seed as u32 % 5, options), seed as u64, 5000);
+    }
+}

@@ -1,0 +1,25 @@
+/* System calls can fill a buffer that was sent and then discarded, and what they put there is what is sent next.
+ * ranks: 2 */
+#define _GNU_SOURCE
+#include "raw_memory.h"
+
+int main(void)
+{
+    check_start(&rank, &size);
+    unsigned char *buffer = map(NULL, SPAN, MAP_PRIVATE, -1), *other = allocate(SPAN);
+    int file = memfd_create("contents", 0);
+    for (int round = 0; round < 4; round++) {
+        write_pattern(other, SPAN, 2 * round + rank);
+        CHECK_EQ(pwrite(file, other, SPAN, 0), SPAN);
+        use_often(buffer, SPAN, "before discarding");
+
+        size_t kept = round % 2 ? SPAN / 4 : 0;
+        CHECK(madvise(buffer + kept, SPAN - 2 * kept, round < 3 ? MADV_DONTNEED : MADV_FREE) == 0);
+        CHECK(lseek(file, 0, SEEK_SET) == 0);
+        CHECK_EQ(read(file, buffer, SPAN), SPAN);
+        CHECK_OK(MPI_Sendrecv(buffer, SPAN, MPI_BYTE, 1 - rank, 1, other, SPAN, MPI_BYTE, 1 - rank, 1, WORLD,
+                              MPI_STATUS_IGNORE));
+        CHECK(has_pattern(other, SPAN, 2 * round + 1 - rank));
+    }
+    return check_finish();
+}
