@@ -3,7 +3,7 @@
 /// A little-endian number in a frame's head.
 pub type Word = [u8; 8];
 
-pub const MAX_HEAD_WORDS: usize = 7;
+pub const MAX_HEAD_WORDS: usize = 8;
 
 /// The longest payload for [`crate::Fabric::send_tiny`].
 pub const TINY_BYTES: usize = 64;
@@ -54,6 +54,29 @@ pub struct Bulk {
     /// The caller's own.
     pub id: u32,
     pub bytes: usize,
+}
+
+/// What a peer's devices need to read a buffer: a key for each of up to two of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Keys {
+    pub count: u8,
+    pub bits: u64,
+}
+
+impl Keys {
+    pub(crate) fn get(self, nth: usize) -> u32 {
+        (self.bits >> (32 * nth)) as u32
+    }
+}
+
+impl FromIterator<u32> for Keys {
+    fn from_iter<I: IntoIterator<Item = u32>>(keys: I) -> Keys {
+        let add = |Keys { count, bits }, key| Keys {
+            count: count + 1,
+            bits: bits | u64::from(key) << (32 * count),
+        };
+        keys.into_iter().fold(Keys::default(), add)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,10 @@
-//! Ways to move a large message without frames: direct copies within a host, transfers over a network.
+//! Ways to move a large message without frames: direct copies within a host; transfers or reads over a network.
 
 use std::ops::Range;
 
+use crate::networks::Path;
 use crate::shm::{Shm, Tally};
-use crate::{Bulk, Fabric, FabricError, PeerId};
+use crate::{Bulk, Fabric, FabricError, Keys, PeerId};
 
 impl Fabric {
     /// Whether the peer is on this host, but shares no cache with this process.
@@ -51,7 +52,7 @@ impl Fabric {
         start: *mut u8,
         bulk: Bulk,
     ) -> Result<Option<u64>, FabricError> {
-        let (net, link) = self.path(from);
+        let Path::Net(net, link) = self.path(from) else { return Ok(None) };
         // SAFETY: as the caller promises.
         unsafe { net.expect_bulk(link, start, bulk) }
     }
@@ -61,9 +62,51 @@ impl Fabric {
     /// # Safety
     /// `start` must be readable for the transfer's bytes, until the sink hears that it is done.
     pub unsafe fn send_bulk(&mut self, to: PeerId, tag: u64, start: *mut u8, bulk: Bulk) -> bool {
-        let (net, link) = self.path(to);
+        let Path::Net(net, link) = self.path(to) else { return false };
         // SAFETY: as the caller promises.
         unsafe { net.send_bulk(link, tag, start, bulk) }
+    }
+
+    /// Lets a peer read a buffer by RDMA until [`Fabric::conceal`], and returns the keys for that. There are
+    /// none if the transport cannot, or frames are cheaper. `None` if no frame can go to the peer now.
+    pub fn expose(&mut self, to: PeerId, start: *mut u8, bulk: Bulk) -> Option<Keys> {
+        match (!self.shm.has_link(to)).then(|| self.path(to)) {
+            Some(Path::Verbs(verbs, link)) => verbs.expose(link, start, bulk),
+            _ => Some(Keys::default()),
+        }
+    }
+
+    pub fn conceal(&mut self, id: u32) {
+        self.networks.iter_mut().for_each(|networks| networks.conceal(id));
+    }
+
+    /// Starts reading what a peer has exposed. False if frames must bring it instead.
+    ///
+    /// # Safety
+    /// `start` must be writable for the transfer's bytes, until the sink hears that it is done.
+    pub unsafe fn read_bulk(
+        &mut self,
+        from: PeerId,
+        remote: u64,
+        keys: Keys,
+        start: *mut u8,
+        bulk: Bulk,
+    ) -> bool {
+        match (keys.count > 0 && !self.shm.has_link(from)).then(|| self.path(from)) {
+            // SAFETY: as the caller promises.
+            Some(Path::Verbs(verbs, link)) => unsafe { verbs.read(link, remote, keys, start, bulk) },
+            _ => false,
+        }
+    }
+
+    /// Makes memory of Weft's own ready for RDMA, until [`Fabric::disown`].
+    pub(crate) fn adopt(&mut self, range: Range<usize>) {
+        self.networks.iter_mut().for_each(|networks| networks.adopt(&range));
+    }
+
+    /// To be called before the memory's pages change.
+    pub(crate) fn disown(&mut self, range: Range<usize>) {
+        self.networks.iter_mut().for_each(|networks| networks.disown(&range));
     }
 }
 

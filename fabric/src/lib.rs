@@ -27,11 +27,10 @@ use weft_os::settings;
 use weft_pmi::{Exchange, Job, ProcessId};
 
 pub use error::FabricError;
-pub use frame::{Bulk, Flow, Frame, Limits, MAX_HEAD_WORDS, PeerId, Sink, TINY_BYTES, Urgency, Word};
+pub use frame::{Bulk, Flow, Frame, Keys, Limits, MAX_HEAD_WORDS, PeerId, Sink, TINY_BYTES, Urgency, Word};
 pub use heap::Heap;
 pub use large::Direct;
-use net::Net;
-use networks::Networks;
+use networks::{Networks, Path};
 pub use selection::Allowed;
 use selection::Devices;
 use shm::Shm;
@@ -47,13 +46,16 @@ pub struct Route {
 pub struct Options {
     pub allowed: Allowed,
     pub shm: shm::Options,
+    pub verbs: verbs::Options,
+    pub pinning: pinning::Options,
 }
 
 impl Options {
     pub fn from_settings() -> Result<Options, FabricError> {
         let lanes = settings::SHM_LANES.number(0..=shm::MAX_LANES as u64)? as usize;
         let shm = shm::Options { lanes, cross_copy: settings::SHM_CROSS_COPY.flag()? };
-        Ok(Options { allowed: Allowed::from_settings()?, shm })
+        let (verbs, pinning) = (verbs::Options::from_settings()?, pinning::Options::from_settings()?);
+        Ok(Options { allowed: Allowed::from_settings()?, shm, verbs, pinning })
     }
 }
 
@@ -81,8 +83,8 @@ impl Fabric {
     ) -> Result<Fabric, FabricError> {
         let host_memory = options.allowed.shm.then_some(host_memory);
         let mut fabric = Fabric::over_shm(job, host_memory, options.shm)?;
-        let devices = Devices::open(&options.allowed, job)?;
-        if devices.within_host.is_some() || devices.everywhere.is_some() {
+        let devices = Devices::open(options, job)?;
+        if !devices.is_empty() {
             fabric.add_networks(devices, exchange()?)?;
         }
         Ok(fabric)
@@ -169,7 +171,7 @@ impl Fabric {
     }
 
     /// For a peer that shared memory does not serve.
-    fn path(&mut self, peer: PeerId) -> (&mut Net, u32) {
+    fn path(&mut self, peer: PeerId) -> Path<'_> {
         self.networks.as_mut().expect("every peer has a transport").path(peer)
     }
 
@@ -184,13 +186,27 @@ impl Fabric {
                 if self.shm.reaches(peer.link()) { "cross-process copy" } else { "two-copy pipeline" };
             return Route { transport: "shm".to_owned(), device: device.to_owned() };
         }
-        let abilities = self.path(peer).0.abilities();
-        Route { transport: abilities.transport.clone(), device: abilities.device.clone() }
+        match self.path(peer) {
+            Path::Net(net, _) => {
+                Route { transport: net.abilities().transport.clone(), device: net.abilities().device.clone() }
+            }
+            Path::Verbs(verbs, link) => {
+                Route { transport: verbs::NAME.to_owned(), device: verbs.devices(link) }
+            }
+        }
     }
 
     #[inline(always)]
     pub fn limits(&mut self, peer: PeerId) -> Limits {
-        if self.shm.has_link(peer) { shm::LIMITS } else { self.path(peer).0.limits() }
+        if self.shm.has_link(peer) { shm::LIMITS } else { self.network_limits(peer) }
+    }
+
+    #[inline(never)]
+    fn network_limits(&mut self, peer: PeerId) -> Limits {
+        match self.path(peer) {
+            Path::Net(net, _) => net.limits(),
+            Path::Verbs(..) => verbs::LIMITS,
+        }
     }
 
     /// Whether a run of frames with `bytes` of payload in all would probably go at once.
@@ -198,8 +214,10 @@ impl Fabric {
         if self.shm.has_link(peer) {
             return self.shm.has_room(peer.link(), frames, bytes);
         }
-        let (net, link) = self.path(peer);
-        net.has_room(link, frames)
+        match self.path(peer) {
+            Path::Net(net, link) => net.has_room(link, frames),
+            Path::Verbs(verbs, link) => verbs.has_room(link),
+        }
     }
 
     /// Sends one frame, whose payload `fill` writes in place, perhaps more than once. False if there
@@ -216,14 +234,20 @@ impl Fabric {
         if self.shm.has_link(to) {
             return self.shm.send(to.link(), urgency, head, payload_bytes, fill);
         }
-        let (net, link) = self.path(to);
-        net.send(link, urgency, head, payload_bytes, &mut |out| fill(out, Stores::Cached))
+        let fill = &mut |out: &mut [u8]| fill(out, Stores::Cached);
+        match self.path(to) {
+            Path::Net(net, link) => net.send(link, urgency, head, payload_bytes, fill),
+            Path::Verbs(verbs, link) => verbs.send(link, urgency, head, payload_bytes, fill),
+        }
     }
 
     /// Sends a tiny frame if its quickest path is free. If not, [`Fabric::send`] may still find room.
     #[inline(always)]
     pub fn send_tiny(&mut self, to: PeerId, head: [u64; 3], payload: &[u8]) -> bool {
-        self.shm.send_tiny(to.link(), head, payload)
+        match &mut self.networks {
+            Some(networks) if !self.shm.has_link(to) => networks.send_tiny(to, head, payload),
+            _ => self.shm.send_tiny(to.link(), head, payload),
+        }
     }
 
     /// Hands what has arrived to `sink`, and returns whether there was anything. Some polls pass over

@@ -1,5 +1,6 @@
 //! A process's networks, and the cards by which it finds its peers on them.
 
+use std::ops::Range;
 use std::os::fd::{AsRawFd, RawFd};
 
 use serde::{Deserialize, Serialize};
@@ -8,10 +9,11 @@ use weft_pmi::{Exchange, Job, News};
 use crate::net::Net;
 use crate::net::device::Rest;
 use crate::selection::Devices;
+use crate::verbs::{self, Verbs};
 use crate::{FabricError, PeerId, Sink};
 
-/// A poll of a network is a system call, which would double the latency of shared memory. So one that
-/// has brought nothing for this many polls gets only one in [`LAZY_PERIOD`].
+/// A poll through libfabric may be a system call, which would double the latency of shared memory. So
+/// a network that has brought nothing for this many polls gets only one in [`LAZY_PERIOD`].
 const POLLS_UNTIL_LAZY: u32 = 2000;
 const LAZY_PERIOD: u32 = 32;
 
@@ -30,7 +32,15 @@ pub(crate) struct Paths {
     paths: Vec<(u8, u32)>,
 }
 
+/// The network that a peer is on, and its link there.
+pub(crate) enum Path<'a> {
+    Net(&'a mut Net, u32),
+    Verbs(&'a mut Verbs, u32),
+}
+
 impl Paths {
+    pub const VERBS: u8 = u8::MAX;
+
     pub fn add(&mut self, net: u8, link: u32) -> PeerId {
         self.paths.push((net, link));
         PeerId::new(self.first_id + self.paths.len() as u32 - 1)
@@ -47,6 +57,8 @@ enum Fence {
 pub(crate) struct Networks {
     /// The one for this host, if it has its own, and then the one for everywhere.
     nets: Vec<Net>,
+    /// In place of the latter. Its poll only reads memory, so none is skipped.
+    verbs: Option<Verbs>,
     paths: Paths,
     exchange: Box<dyn Exchange>,
     awaited_cards: usize,
@@ -65,13 +77,16 @@ impl Networks {
         job: &Job,
         shm_peers: u32,
     ) -> Result<Networks, FabricError> {
-        let devices = devices.within_host.into_iter().chain(devices.everywhere);
+        let Devices { within_host, everywhere, verbs } = devices;
+        let devices = within_host.into_iter().chain(everywhere);
         let nets: Vec<_> = (0..).zip(devices).map(|(number, device)| Net::new(device, number, job)).collect();
-        let names = nets.iter().map(|net| (net.abilities().transport.clone(), net.name())).collect();
+        let names = nets.iter().map(|net| (net.abilities().transport.clone(), net.name()));
+        let names = names.chain(verbs.iter().map(|verbs| (verbs::NAME.to_owned(), verbs.name()))).collect();
         let card = Card { host: weft_os::net::host_name(), names };
         exchange.publish(&postcard::to_stdvec(&card).expect("a card is plain data"))?;
         Ok(Networks {
             nets,
+            verbs,
             paths: Paths { first_id: shm_peers, paths: Vec::new() },
             exchange,
             awaited_cards: 0,
@@ -83,8 +98,13 @@ impl Networks {
     }
 
     pub fn peer(&mut self, index: u32, on_this_host: bool) -> PeerId {
-        let net = if on_this_host { 0 } else { self.nets.len() - 1 };
-        self.nets[net].peer(index, &mut self.paths)
+        match &mut self.verbs {
+            Some(verbs) if !on_this_host || self.nets.is_empty() => verbs.peer(index, &mut self.paths),
+            _ => {
+                let net = if on_this_host { 0 } else { self.nets.len() - 1 };
+                self.nets[net].peer(index, &mut self.paths)
+            }
+        }
     }
 
     pub fn peers(&self) -> impl Iterator<Item = PeerId> + use<> {
@@ -92,25 +112,55 @@ impl Networks {
         (first_id..first_id + paths.len() as u32).map(PeerId::new)
     }
 
-    /// The network that a peer is on, and its link there. The next poll will look at it.
-    pub fn path(&mut self, peer: PeerId) -> (&mut Net, u32) {
-        (self.idle_polls, self.polls_to_skip) = (0, 0);
-        let (net, link) = self.paths.paths[peer.index() - self.paths.first_id as usize];
-        (&mut self.nets[usize::from(net)], link)
+    /// The next poll will look at that network.
+    pub fn path(&mut self, peer: PeerId) -> Path<'_> {
+        match (self.paths.paths[peer.index() - self.paths.first_id as usize], &mut self.verbs) {
+            ((Paths::VERBS, link), Some(verbs)) => Path::Verbs(verbs, link),
+            ((net, link), _) => {
+                (self.idle_polls, self.polls_to_skip) = (0, 0);
+                Path::Net(&mut self.nets[usize::from(net)], link)
+            }
+        }
+    }
+
+    #[inline(never)]
+    pub fn send_tiny(&mut self, to: PeerId, head: [u64; 3], payload: &[u8]) -> bool {
+        match (self.paths.paths.get(to.index().wrapping_sub(self.paths.first_id as usize)), &mut self.verbs) {
+            (Some(&(Paths::VERBS, link)), Some(verbs)) => verbs.send_tiny(link, head, payload),
+            _ => false,
+        }
+    }
+
+    pub fn conceal(&mut self, id: u32) {
+        self.verbs.iter_mut().for_each(|verbs| verbs.conceal(id));
+    }
+
+    pub fn adopt(&mut self, range: &Range<usize>) {
+        self.nets.iter_mut().for_each(|net| net.trust(range.clone()));
+        self.verbs.iter_mut().for_each(|verbs| verbs.adopt(range.clone()));
+    }
+
+    pub fn disown(&mut self, range: &Range<usize>) {
+        self.nets.iter_mut().for_each(|net| net.forget(range.clone()));
+        self.verbs.iter_mut().for_each(|verbs| verbs.disown(range.clone()));
     }
 
     pub fn skip_no_poll(&mut self) {
         self.polls_to_skip = 0;
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn poll(&mut self, sink: &mut impl Sink) -> bool {
+        let busy = match &mut self.verbs {
+            Some(verbs) => verbs.poll(&mut self.paths, sink),
+            None => false,
+        };
         match self.polls_to_skip.checked_sub(1) {
             Some(left) => {
                 self.polls_to_skip = left;
-                false
+                busy
             }
-            None => self.poll_now(sink),
+            None => self.poll_now(sink) | busy,
         }
     }
 
@@ -122,13 +172,18 @@ impl Networks {
         });
         for net in &mut self.nets {
             busy |= net.poll(&mut self.paths, sink);
+        }
+        busy |= self.verbs.as_mut().is_some_and(|verbs| verbs.tend(&mut self.paths, sink));
+        let faults = self.nets.iter_mut().filter_map(Net::take_fault);
+        for fault in faults.chain(self.verbs.as_mut().and_then(Verbs::take_fault)) {
             // In the fence, peers that have passed it close their connections.
-            if let Some(fault) = net.take_fault().filter(|_| self.fence == Fence::Ahead) {
+            if self.fence == Fence::Ahead {
                 sink.fail(fault);
             }
         }
         self.idle_polls = if busy { 0 } else { self.idle_polls.saturating_add(1) };
-        if self.may_be_lazy && self.idle_polls >= POLLS_UNTIL_LAZY {
+        let is_idle = self.may_be_lazy && self.idle_polls >= POLLS_UNTIL_LAZY;
+        if is_idle || (self.nets.is_empty() && !self.awaits_news()) {
             self.polls_to_skip = LAZY_PERIOD;
         }
         busy
@@ -136,7 +191,9 @@ impl Networks {
 
     /// Returns whether there was any.
     fn exchange_news(&mut self) -> Result<bool, FabricError> {
-        while let Some(index) = self.nets.iter_mut().find_map(Net::take_wanted) {
+        while let Some(index) =
+            self.nets.iter_mut().find_map(Net::take_wanted).or_else(|| self.verbs.as_mut()?.take_wanted())
+        {
             self.exchange.ask(index)?;
             self.awaited_cards += 1;
         }
@@ -160,13 +217,18 @@ impl Networks {
 
     fn introduce(&mut self, index: u32, card: &[u8]) -> Result<(), FabricError> {
         let Card { host, names } = postcard::from_bytes(card).map_err(|_| weft_pmi::PmiError::Malformed)?;
+        let name_on = |ours: &str| match names.iter().find(|(transport, _)| transport == ours) {
+            Some((_, name)) => Ok(name),
+            None => {
+                let theirs = names.last().map_or(String::new(), |(transport, _)| transport.clone());
+                Err(FabricError::Mismatch { ours: ours.to_owned(), theirs, index, host: host.clone() })
+            }
+        };
         for net in self.nets.iter_mut().filter(|net| net.wants(index)) {
-            let ours = net.abilities().transport.clone();
-            let Some((_, name)) = names.iter().find(|(transport, _)| *transport == ours) else {
-                let theirs = names.into_iter().next_back().unwrap_or_default().0;
-                return Err(FabricError::Mismatch { ours, theirs, index, host });
-            };
-            net.introduce(index, &host, name);
+            net.introduce(index, &host, name_on(&net.abilities().transport)?);
+        }
+        if let Some(verbs) = self.verbs.as_mut().filter(|verbs| verbs.wants(index)) {
+            verbs.introduce(index, &host, name_on(verbs::NAME)?).ok_or(weft_pmi::PmiError::Malformed)?;
         }
         Ok(())
     }
@@ -191,6 +253,9 @@ impl Networks {
                 Rest::On(fd) => descriptors.push(fd),
                 Rest::Briefly => complete = false,
             }
+        }
+        if let Some(verbs) = &mut self.verbs {
+            complete &= verbs.prepare_sleep(&mut descriptors)?;
         }
         Some((descriptors, complete))
     }

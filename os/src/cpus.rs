@@ -1,7 +1,16 @@
-//! How much processor time this process's control group may use.
+//! Which processors this process may use, and how much of their time.
 
 use std::fs::read_to_string;
 use std::path::Path;
+
+/// Whether this thread may run on one of the processors in a list such as `0-7,16-23`.
+pub fn may_run_on_any(list: &str) -> bool {
+    let Ok(allowed) = rustix::thread::sched_getaffinity(None) else { return true };
+    let bounds = list.trim().split(',').map(|range| range.split_once('-').unwrap_or((range, range)));
+    let mut cpus =
+        bounds.filter_map(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?)).flatten();
+    cpus.any(|cpu: usize| cpu < rustix::thread::CpuSet::MAX_CPU && allowed.is_set(cpu))
+}
 
 /// The CPU quota in cores, if there is one. The affinity mask does not reveal it.
 pub fn quota_cores() -> Option<f64> {

@@ -1,7 +1,8 @@
-//! This process's limit on open files.
+//! File descriptors, and this process's limit on them.
 
 use std::io;
 use std::os::fd::RawFd;
+use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -36,7 +37,23 @@ pub fn are_used_up(any: RawFd) -> bool {
     }
 }
 
+pub fn make_nonblocking(fd: RawFd) -> io::Result<()> {
+    // SAFETY: the request reads one `int`.
+    if unsafe { libc::ioctl(fd, libc::FIONBIO, &1) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Sleeps until one of them is readable, or for `limit`. Returns whether the first is.
+pub fn wait_for_any(descriptors: impl IntoIterator<Item = RawFd>, limit: Option<Duration>) -> bool {
+    let watch = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
+    let mut watched: Vec<_> = descriptors.into_iter().map(watch).collect();
+    let limit = limit
+        .map(|limit| libc::timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() });
+    let limit = limit.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
+    // SAFETY: the list has that many entries. A descriptor that has been closed merely ends the wait.
+    unsafe { libc::ppoll(watched.as_mut_ptr(), watched.len() as _, limit, std::ptr::null()) };
+    watched.first().is_some_and(|first| first.revents != 0)
+}
+
 pub fn is_readable(fd: RawFd) -> bool {
-    // SAFETY: the list has one entry.
-    unsafe { libc::poll(&mut libc::pollfd { fd, events: libc::POLLIN, revents: 0 }, 1, 0) == 1 }
+    wait_for_any([fd], Some(Duration::ZERO))
 }

@@ -44,6 +44,22 @@ pub fn start_up<T>(defaults: &[(&str, &str)], work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Starts a thread on which no signal handler of the program's ever runs.
+pub fn spawn_quietly<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> std::io::Result<std::thread::JoinHandle<T>> {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled in before it is read. The new thread inherits the mask.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let started = std::thread::Builder::new().name(name.to_owned()).spawn(work);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), null_mut());
+        started
+    }
+}
+
 /// A shared library, which stays loaded for good.
 pub struct Library(*mut c_void);
 

@@ -65,12 +65,8 @@ impl Knocker {
 
     /// Sleeps until a knock, until one of `others` is readable, or for `limit`.
     pub fn wait(&self, others: &[RawFd], limit: Duration) {
-        let watch = |&fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
-        let mut watched: Vec<_> = [self.socket.as_raw_fd()].iter().chain(others).map(watch).collect();
-        let limit = libc::timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
-        // SAFETY: the list has that many entries. A descriptor that has been closed merely ends the wait.
-        unsafe { libc::ppoll(watched.as_mut_ptr(), watched.len() as _, &limit, std::ptr::null()) };
-        if watched[0].revents != 0 {
+        let watched = [self.socket.as_raw_fd()].into_iter().chain(others.iter().copied());
+        if crate::descriptors::wait_for_any(watched, Some(limit)) {
             let _ = self.socket.recv(&mut []);
         }
     }

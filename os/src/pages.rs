@@ -51,6 +51,7 @@ impl Pages {
         Ok(self)
     }
 
+    #[inline(always)]
     pub fn addresses(&self) -> Range<usize> {
         self.0.clone()
     }

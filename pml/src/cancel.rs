@@ -28,7 +28,7 @@ impl Pml {
                     .retain(|queued| !matches!(*queued, Outgoing::Send(send) if send == key));
                 state.grant_cancel(key);
             }
-            (Role::Receive, _) | (Role::AnsweredSend | Role::Offer, Stage::Finished) => {}
+            (Role::Receive, _) | (Role::AnsweredSend | Role::Offer { .. }, Stage::Finished) => {}
             _ => {
                 request.cancel = Cancel::Asked;
                 state.tell(peer, Header::Cancel { send: key, context, number });

@@ -70,6 +70,8 @@ struct State {
     active: Vec<PeerId>,
     activated: bool,
     spent_tallies: Vec<Tally>,
+    /// Sends that are over, whose buffers the fabric must conceal before their keys are used again.
+    spent_exposures: Vec<RequestKey>,
     lets_senders_write: bool,
     undrained: usize,
     fault: Option<PmlError>,
@@ -88,6 +90,7 @@ impl Default for State {
             active: Vec::new(),
             activated: false,
             spent_tallies: Vec::new(),
+            spent_exposures: Vec::new(),
             lets_senders_write: !weft_os::cross_copy::under_valgrind(),
             undrained: 0,
             fault: None,
@@ -133,6 +136,9 @@ impl Pml {
 
     #[inline(never)]
     fn serve_peers(&mut self, with_bulk: bool) -> bool {
+        if let Some(fabric) = &mut self.fabric {
+            self.state.spent_exposures.drain(..).for_each(|send| fabric.conceal(send.to_bits()));
+        }
         let (mut busy, mut at) = (false, 0);
         while let Some(&id) = self.state.active.get(at) {
             self.answer_offers(id);

@@ -16,7 +16,7 @@ use weft_fabric::{Fabric, PeerId};
 use crate::credit::PROMISED_BYTES;
 use crate::request::{Request, Role, Stage};
 use crate::send::piece_bytes;
-use crate::transfers::start_transfer;
+use crate::transfers::{start_read, start_transfer};
 use crate::wire::{Acceptance, Header, Source};
 use crate::{Pml, RequestKey, State};
 
@@ -179,8 +179,12 @@ impl State {
 
     /// For an announced send that is delivered or cancelled.
     pub(crate) fn end_announcement(&mut self, send: RequestKey) {
-        let request = &self.requests[send];
-        self.peers[request.peer.index()].transfers.offered -= usize::from(request.role == Role::Offer);
+        let Request { peer, role: Role::Offer { is_exposed }, .. } = self.requests[send] else { return };
+        self.peers[peer.index()].transfers.offered -= 1;
+        if is_exposed {
+            self.spent_exposures.push(send);
+            self.activate(peer);
+        }
     }
 
     pub(crate) fn sent_whole(&mut self, send: RequestKey) {
@@ -214,6 +218,10 @@ impl Pml {
                 address: 0,
             };
             let is_dense = fetch.source.address != 0 && request.buffer.as_contiguous().is_some();
+            if start_read(fabric, id, fetch.receive, request, fetch.source) {
+                fetch.fetched_any = true;
+                continue;
+            }
             if is_dense && bytes > PROMISED_BYTES && fabric.limits(id).bulk_bytes > 0 {
                 fetch.share = Share::Unposted(0..bytes);
                 transfers.unposted += 1;

@@ -29,8 +29,10 @@ pub(crate) enum Role {
     Send,
     /// A send that finishes only once it is matched.
     AnsweredSend,
-    /// Such a send whose bytes stay here until then.
-    Offer,
+    /// Such a send whose bytes stay here until then, perhaps for the receiver to read by RDMA.
+    Offer {
+        is_exposed: bool,
+    },
 }
 
 pub struct Request {

@@ -1,7 +1,7 @@
 //! Sends: straight to the transport where possible, and otherwise through the peer's backlog.
 
 use weft_datatype::Buffer;
-use weft_fabric::{Fabric, Limits, PeerId, TINY_BYTES, Urgency};
+use weft_fabric::{Bulk, Fabric, Keys, Limits, PeerId, TINY_BYTES, Urgency};
 use weft_pmi::ProcessId;
 
 use crate::credit::{Credit, PROMISED_BYTES};
@@ -215,17 +215,26 @@ fn advance_send(fabric: &mut Fabric, peer: &mut Peer, key: RequestKey, request: 
         let answered = !unasked || request.role == Role::AnsweredSend;
         let heading =
             Heading { envelope: request.envelope, bytes, send: if answered { key } else { Key::NULL } };
+        let mut keys = Keys::default();
         let (header, first) = if unasked {
             (Header::Begin(heading), bytes.min(piece))
         } else {
-            let address = request.buffer.as_contiguous().map_or(0, |start| start as u64);
-            (Header::Offer { heading, source: Source { address, is_far: fabric.is_far(id) } }, 0)
+            let start = request.buffer.as_contiguous();
+            if let Some(start) = start.filter(|_| bytes > PROMISED_BYTES) {
+                let Some(exposed) = fabric.expose(id, start, Bulk { id: key.to_bits(), bytes }) else {
+                    return false;
+                };
+                keys = exposed;
+            }
+            let address = start.map_or(0, |start| start as u64);
+            (Header::Offer { heading, source: Source { address, is_far: fabric.is_far(id), keys } }, 0)
         };
         if !peer.transmit((fabric, id), &header, &request.buffer, 0, first) {
+            fabric.conceal(key.to_bits());
             return false;
         }
         if !unasked {
-            (request.role, request.stage) = (Role::Offer, Stage::Announced);
+            (request.role, request.stage) = (Role::Offer { is_exposed: keys.count > 0 }, Stage::Announced);
             peer.transfers.offered += 1;
             return true;
         }

@@ -1,13 +1,14 @@
 //! Large messages over a network, straight from one user's buffer into the other's.
 //!
-//! The receiver tells the network to expect each piece, and accepts it with the tag that it gets. So
-//! no piece ever arrives unexpected.
+//! Where the offer brings keys, the receiver reads the message, and needs nothing more from the sender.
+//! Otherwise it tells the network to expect each piece, and accepts it with the tag that it gets. So no
+//! piece ever arrives unexpected.
 
 use weft_fabric::{Bulk, Fabric, PeerId};
 
 use crate::rendezvous::{Share, Transfers};
 use crate::request::{Request, Role};
-use crate::wire::{Acceptance, Header};
+use crate::wire::{Acceptance, Header, Source};
 use crate::{Pml, RequestKey, State};
 
 impl Pml {
@@ -36,6 +37,20 @@ impl Pml {
             state.tell(id, Header::Accept(Acceptance { send, receive, bytes, owed, tally: 0, address }));
         }
     }
+}
+
+/// Returns whether the network will read the whole message.
+pub(crate) fn start_read(
+    fabric: &mut Fabric,
+    from: PeerId,
+    key: RequestKey,
+    receive: &Request,
+    source: Source,
+) -> bool {
+    let bulk = Bulk { id: key.to_bits(), bytes: receive.accepted_bytes() };
+    // SAFETY: the bytes fit the receive's buffer, which is not complete without them.
+    let read = |start| unsafe { fabric.read_bulk(from, source.address, source.keys, start, bulk) };
+    receive.buffer.as_contiguous().is_some_and(read)
 }
 
 /// Returns whether the network took it.

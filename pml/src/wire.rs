@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use weft_fabric::{MAX_HEAD_WORDS, Word};
+use weft_fabric::{Keys, MAX_HEAD_WORDS, Word};
 use weft_pmi::JobId;
 
 use crate::{ContextId, Envelope, Key, RequestKey};
@@ -33,6 +33,8 @@ pub struct Source {
     pub address: u64,
     /// Whether the sender has found the receiver to be on its host, but to share no cache with it.
     pub is_far: bool,
+    /// For reading it over a network.
+    pub keys: Keys,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -160,22 +162,20 @@ impl Header {
             Head { words, length: 1 + rest.len() }
         };
         let key = |key: RequestKey| u64::from(key.to_bits());
-        let heading = |&Heading { envelope, bytes, send }: &Heading, address, is_far: bool| {
+        let heading = |&Heading { envelope, bytes, send }: &Heading, address, notes: u32| {
             let [_, within_job, from] = short_head(0, envelope);
-            [
-                envelope.context.job.0,
-                within_job,
-                from,
-                bytes as u64,
-                pair(is_far.into(), send.to_bits()),
-                address,
-            ]
+            [envelope.context.job.0, within_job, from, bytes as u64, pair(notes, send.to_bits()), address]
         };
         match *self {
-            Header::Begin(ref message) => head(2, &heading(message, 0, false)[..5]),
+            Header::Begin(ref message) => head(2, &heading(message, 0, 0)[..5]),
             Header::More => head(3, &[]),
-            Header::Offer { heading: ref message, source } => {
-                head(4, &heading(message, source.address, source.is_far))
+            Header::Offer { heading: ref message, source: Source { address, is_far, keys } } => {
+                let mut head =
+                    head(4, &heading(message, address, u32::from(keys.count) << 1 | u32::from(is_far)));
+                if keys.count > 0 {
+                    (head.words[head.length], head.length) = (keys.bits, head.length + 1);
+                }
+                head
             }
             Header::Accept(Acceptance { send, receive, bytes, ref owed, tally, address }) => {
                 let keys = pair(send.to_bits(), receive.to_bits());
@@ -211,10 +211,17 @@ impl Header {
                 Header::Begin(heading(job, within_job, from, bytes, send))
             }
             (3, []) => Header::More,
-            (4, &[job, within_job, from, bytes, send, address]) => Header::Offer {
-                heading: heading(job, within_job, from, bytes, send),
-                source: Source { address, is_far: send >> 32 != 0 },
-            },
+            (4, &[job, within_job, from, bytes, send, address, ref bits @ ..]) => {
+                let keys = match ((send >> 33) as u8, bits) {
+                    (0, []) => Keys::default(),
+                    (count @ 1.., &[bits]) => Keys { count, bits },
+                    _ => return None,
+                };
+                Header::Offer {
+                    heading: heading(job, within_job, from, bytes, send),
+                    source: Source { address, is_far: send >> 32 & 1 != 0, keys },
+                }
+            }
             (5, &[keys, bytes, start, end, tally, address]) => Header::Accept(Acceptance {
                 send: key(keys >> 32),
                 receive: key(keys),
@@ -265,7 +272,14 @@ mod tests {
         let headers = [
             Header::Begin(heading),
             Header::More,
-            Header::Offer { heading, source: Source { address: 0x7fff_1234_5678, is_far: true } },
+            Header::Offer {
+                heading,
+                source: Source { address: 0x7fff_1234_5678, is_far: true, keys: Keys::default() },
+            },
+            Header::Offer {
+                heading,
+                source: Source { address: 8, is_far: false, keys: Keys::from_iter([0, 7]) },
+            },
             Header::Accept(Acceptance { send, receive, bytes: 9, owed: 2..7, tally: 4, address: 8 }),
             Header::Piece { receive, offset: 6 << 30 },
             Header::Placed { receive, bytes: 1 },

@@ -106,7 +106,7 @@ impl Network {
     /// The fabric of one process of a job that has a host for each. They never sleep, and so have no descriptor.
     pub fn fabric(&self, job: &Job) -> Result<Fabric, FabricError> {
         let device = Box::new(device::Simulated::new(self.clone(), job.me.index));
-        let devices = Devices { within_host: None, everywhere: Some(device) };
+        let devices = Devices { everywhere: Some(device), ..Devices::default() };
         let mut fabric = Fabric::over_shm(job, None, shm::Options { lanes: 0, cross_copy: false })?;
         fabric.networks = Some(Box::new(Networks::new(devices, self.exchange(job.me.index), job, 1)?));
         Ok(fabric)

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::thread;
+
 
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 
@@ -40,8 +40,7 @@ impl Watcher {
                 crowded: AtomicBool::new(false),
             }));
             stay_loaded();
-            let reader = thread::Builder::new().name("weft-watch".to_owned());
-            without_signals(|| reader.spawn(|| watcher.read_events())).ok()?;
+            crate::guest::spawn_quietly("weft-watch", || watcher.read_events()).ok()?;
             (*watcher.reads_events.wait() && watcher.probes_truly()).then_some(watcher)
         })
     }
@@ -111,19 +110,6 @@ fn holding(areas: &[Area], pages: &Range<usize>) -> Result<Vec<Range<usize>>, Ra
         held.map(|Area { pages, watchable }| if *watchable { Ok(pages.clone()) } else { Err(pages.clone()) });
     let held: Vec<_> = held.collect::<Result<_, _>>()?;
     if held.is_empty() { Err(pages.clone()) } else { Ok(held) }
-}
-
-/// A thread that `start` makes inherits the mask, so no handler of the program's ever runs on it.
-fn without_signals<T>(start: impl FnOnce() -> T) -> T {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is filled in before it is read.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let started = start();
-        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), null_mut());
-        started
-    }
 }
 
 /// The thread never ends, so `dlclose` must not take its code away.

@@ -1,0 +1,171 @@
+//! The transport's own registered memory: buffers to receive into, and to send from.
+
+use std::ffi::c_uint;
+use std::io;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use weft_os::pages::Pages;
+
+use super::Problem;
+use super::objects::{Device, Region};
+use super::sys::*;
+
+/// Zeroed pages that stay registered. Devices write them in strict order.
+pub struct Pinned {
+    region: Region,
+    pages: Pages,
+}
+
+impl Pinned {
+    pub fn new(device: &Arc<Device>, bytes: usize, remote_access: c_uint) -> Result<Pinned, Problem> {
+        let pin = || {
+            let pages = Pages::private(bytes, 1)?;
+            let start = pages.addresses().start;
+            Ok(Pinned {
+                region: Region::new(device, start..start + bytes, IBV_ACCESS_LOCAL_WRITE | remote_access)?,
+                pages,
+            })
+        };
+        pin().map_err(|cause| Problem::of(device, &format!("pin {bytes} bytes"), cause))
+    }
+
+    #[inline(always)]
+    pub fn start(&self) -> *mut u8 {
+        self.pages.addresses().start as *mut u8
+    }
+
+    pub fn piece(&self, offset: usize, bytes: usize) -> ibv_sge {
+        ibv_sge {
+            addr: (self.start() as usize + offset) as u64,
+            length: bytes as u32,
+            lkey: self.region.local_key(),
+        }
+    }
+
+    /// How a peer names the memory from `offset` on.
+    pub fn target(&self, offset: usize) -> RdmaTarget {
+        RdmaTarget { remote_addr: self.piece(offset, 0).addr, rkey: self.region.remote_key() }
+    }
+}
+
+struct Slot {
+    request: ibv_recv_wr,
+    memory: ibv_sge,
+}
+
+/// Buffers that are posted to one receive queue. Those that have been read go back in batches.
+pub struct Receives {
+    slots: Box<[Slot]>,
+    /// A chain of those that are not posted.
+    spent: *mut ibv_recv_wr,
+    spent_count: usize,
+    batch: usize,
+    _memory: Pinned,
+}
+
+// SAFETY: the pointers lead only into what the structure owns.
+unsafe impl Send for Receives {}
+
+impl Receives {
+    /// None is posted yet. A completion's id is a buffer's number plus `mark`, which must be above 32 bits.
+    pub fn new(device: &Arc<Device>, count: usize, bytes: usize, mark: u64) -> Result<Receives, Problem> {
+        let stride = bytes.next_multiple_of(64);
+        let memory = Pinned::new(device, count * stride, 0)?;
+        let slot = |nth| Slot {
+            request: ibv_recv_wr { wr_id: mark | nth as u64, num_sge: 1, ..Zeroed::ZERO },
+            memory: memory.piece(nth * stride, bytes),
+        };
+        let slots = (0..count).map(slot).collect();
+        let mut this =
+            Receives { slots, spent: null_mut(), spent_count: 0, batch: count.div_ceil(8), _memory: memory };
+        for nth in (0..count).rev() {
+            this.slots[nth].request.sg_list = &raw mut this.slots[nth].memory;
+            this.give_back(nth as u64);
+        }
+        Ok(this)
+    }
+
+    /// # Safety
+    /// `done` must be a successful completion of this queue, whose buffer has not been given back.
+    #[inline(always)]
+    pub unsafe fn contents<'a>(&self, done: &ibv_wc) -> &'a mut [u8] {
+        let memory = &self.slots[done.wr_id as u32 as usize].memory;
+        // SAFETY: the device is done with the buffer, and wrote no more than fits.
+        unsafe { std::slice::from_raw_parts_mut(memory.addr as *mut u8, done.byte_len as usize) }
+    }
+
+    pub fn piece(&self, id: u64) -> ibv_sge {
+        self.slots[id as u32 as usize].memory
+    }
+
+    /// Returns whether a batch is ready to be posted.
+    #[inline(always)]
+    pub fn give_back(&mut self, id: u64) -> bool {
+        let request = &mut self.slots[id as u32 as usize].request;
+        request.next = std::mem::replace(&mut self.spent, request);
+        self.spent_count += 1;
+        self.spent_count >= self.batch
+    }
+
+    /// Hands `post` the chain of buffers that are not posted. There must be some.
+    pub fn post(&mut self, post: impl FnOnce(*mut ibv_recv_wr) -> io::Result<()>) -> io::Result<()> {
+        self.spent_count = 0;
+        post(std::mem::replace(&mut self.spent, null_mut()))
+    }
+}
+
+/// Buffers for what is too long to send inline. They are made as needed.
+pub struct Staging {
+    blocks: Vec<Pinned>,
+    spare: Vec<u16>,
+    buffer_bytes: usize,
+    most_buffers: usize,
+}
+
+impl Staging {
+    const BUFFERS_PER_BLOCK: usize = 4;
+
+    /// The first block is made at once, so that there is always a way to send.
+    pub fn new(device: &Arc<Device>, buffer_bytes: usize, most_buffers: usize) -> Result<Staging, Problem> {
+        let mut this = Staging { blocks: Vec::new(), spare: Vec::new(), buffer_bytes, most_buffers };
+        this.grow(device)?;
+        Ok(this)
+    }
+
+    fn count(&self) -> usize {
+        self.blocks.len() * Self::BUFFERS_PER_BLOCK
+    }
+
+    fn grow(&mut self, device: &Arc<Device>) -> Result<(), Problem> {
+        let first = self.count() as u16;
+        self.blocks.push(Pinned::new(device, self.buffer_bytes * Self::BUFFERS_PER_BLOCK, 0)?);
+        self.spare.extend(first..self.count() as u16);
+        Ok(())
+    }
+
+    /// Has `fill` write `bytes` into a free buffer, and returns the buffer's number and those bytes.
+    pub fn load(
+        &mut self,
+        device: &Arc<Device>,
+        bytes: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Option<(u16, ibv_sge)> {
+        assert!(bytes <= self.buffer_bytes, "a frame fits the transport's limits");
+        if self.spare.is_empty() && self.count() < self.most_buffers && self.grow(device).is_err() {
+            // At the limit on locked memory, the buffers that exist will have to do.
+            self.most_buffers = 0;
+        }
+        let number = self.spare.pop()?;
+        let (block, nth) =
+            (usize::from(number) / Self::BUFFERS_PER_BLOCK, usize::from(number) % Self::BUFFERS_PER_BLOCK);
+        let piece = self.blocks[block].piece(nth * self.buffer_bytes, bytes);
+        // SAFETY: the buffer was spare, and the bytes fit it.
+        fill(unsafe { std::slice::from_raw_parts_mut(piece.addr as *mut u8, bytes) });
+        Some((number, piece))
+    }
+
+    pub fn give_back(&mut self, number: u16) {
+        self.spare.push(number);
+    }
+}
