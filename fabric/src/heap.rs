@@ -91,6 +91,7 @@ impl Heap {
             pages = fabric.shm.share(pages).or_else(private)?;
         }
         let addresses = pages.addresses();
+        fabric.adopt(addresses.clone());
         Some(
             self.chunks
                 .entry(addresses.start)
@@ -109,6 +110,7 @@ impl Heap {
     fn remove_chunk(&mut self, fabric: &mut Fabric, addresses: Range<usize>) {
         // A child's exit handlers may free what its parent still uses.
         if !fabric.shm.is_forked() {
+            fabric.disown(addresses.clone());
             fabric.shm.unshare(addresses.clone());
         }
         self.chunks.remove(&addresses.start);

@@ -101,7 +101,10 @@ impl Fabric {
 
     /// Makes memory of Weft's own ready for RDMA, until [`Fabric::disown`].
     pub(crate) fn adopt(&mut self, range: Range<usize>) {
-        self.networks.iter_mut().for_each(|networks| networks.adopt(&range));
+        // A forked child's pages are not those that the devices would see.
+        if let Some(networks) = self.networks.as_mut().filter(|_| !self.shm.is_forked()) {
+            networks.adopt(&range);
+        }
     }
 
     /// To be called before the memory's pages change.

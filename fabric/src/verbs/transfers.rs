@@ -109,7 +109,9 @@ impl Verbs {
         let regions =
             self.register_for(link, MOST_STRIPES, start as usize..start as usize + bulk.bytes, Access::Read);
         let keys = regions.iter().map(|region| region.remote_key()).collect();
-        if !regions.is_empty() { self.transfers.exposed.insert(bulk.id, regions); }
+        if !regions.is_empty() {
+            self.transfers.exposed.insert(bulk.id, regions);
+        }
         Some(keys)
     }
 

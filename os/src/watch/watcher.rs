@@ -7,7 +7,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 
 use super::descriptor::{Descriptor, Probe};
