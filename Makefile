@@ -15,7 +15,7 @@ OUT := $(CARGO_TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 STAGE := $(CARGO_TARGET_DIR)/stage
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-.PHONY: all setup build install stage run test test-networks test-root test-rdma test-loom lint clean
+.PHONY: all setup build install stage run test test-networks test-root test-rdma test-scale test-loom lint clean
 
 all: build abi
 
@@ -70,6 +70,11 @@ test-rdma:
 	$(CARGO) test --release -p weft-pml --test rdma --config "target.'cfg(unix)'.runner = ['$(CURDIR)/ci/rdma-rig']"
 	$(CARGO) test -p weft-tests --test rdma
 	benches/count-verbs $(STAGE)
+
+# An all-to-all of 4,096 ranks in one process, on a stand-in for libibverbs.
+test-scale:
+	@ci/setup test
+	$(CARGO) test --release -p weft-pml --test scale -- --nocapture
 
 # A directory of its own, since the flag would otherwise rebuild everything twice.
 test-loom:

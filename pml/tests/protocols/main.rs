@@ -8,3 +8,4 @@ mod rig;
 mod simulated;
 mod traffic;
 mod transports;
+mod verbs;

@@ -71,7 +71,7 @@ impl Rig {
         })
     }
 
-    fn of(client: &Client, hosts: HostMap, open: impl Fn(&Job) -> Result<Fabric, FabricError>) -> Rig {
+    pub fn of(client: &Client, hosts: HostMap, open: impl Fn(&Job) -> Result<Fabric, FabricError>) -> Rig {
         let job = |index| {
             let me = ProcessId { index, ..client.job().me };
             Job { me, size: hosts.size(), hosts: hosts.clone(), ..client.job().clone() }
