@@ -191,7 +191,7 @@ impl Verbs {
         let (number, is_last) = match label.purpose {
             Purpose::Ping(_) => return None,
             Purpose::Pong(path) => {
-                path.inspect(|&candidate| self.path_answered(link, candidate));
+                path.inspect(|&candidate| self.path_answered(link, candidate, label.reply_to.address));
                 self.datagrams.outboxes.get_mut(&link)?.silence = Duration::ZERO;
                 return None;
             }

@@ -9,7 +9,7 @@ use super::Verbs;
 use super::choice::{self, Path};
 use super::connection::Connection;
 use super::datagrams::{Destination, Stream};
-use super::ports::Description;
+use super::ports::{Address, Description};
 use super::postbox::Postbox;
 use super::send_queue::SendQueue;
 use crate::PeerId;
@@ -208,7 +208,13 @@ impl Verbs {
         None
     }
 
-    pub(super) fn path_answered(&mut self, link: u32, candidate: u8) {
-        self.need_site(link).into_iter().for_each(|site| site.answered |= 1 << (candidate % 64));
+    /// A ping on the wrong fabric may reach another port of the same process, which has the same LID there.
+    pub(super) fn path_answered(&mut self, link: u32, candidate: u8, by: Address) {
+        if let Some(site) = self.need_site(link)
+            && let Some(path) = site.candidates.get(usize::from(candidate))
+            && site.ports[usize::from(path.theirs)].address == by
+        {
+            site.answered |= 1 << (candidate % 64);
+        }
     }
 }
