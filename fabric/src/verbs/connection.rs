@@ -23,6 +23,8 @@ pub struct Connection {
     pub second: Option<SendQueue>,
     their_link: u32,
     pub their_feedback: RdmaTarget,
+    /// What the ports of both ends take at once.
+    pub most_transfer_bytes: usize,
     pub ring_there: Option<RingWriter>,
     pub ring_here: Option<u8>,
     pub small_arrivals: u32,
@@ -31,13 +33,19 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(queues: Vec<SendQueue>, their_link: u32, their_feedback: RdmaTarget) -> Option<Connection> {
+    pub fn new(
+        queues: Vec<SendQueue>,
+        their_link: u32,
+        their_feedback: RdmaTarget,
+        most_transfer_bytes: usize,
+    ) -> Option<Connection> {
         let mut queues = queues.into_iter();
         Some(Connection {
             first: queues.next()?,
             second: queues.next(),
             their_link,
             their_feedback,
+            most_transfer_bytes,
             ring_there: None,
             ring_here: None,
             small_arrivals: 0,

@@ -26,6 +26,7 @@ pub struct Side {
     /// The teller's number for the link, which comes back with each frame.
     link: u32,
     feedback: (u64, u32),
+    most_transfer_bytes: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -119,7 +120,11 @@ impl Verbs {
         let RdmaTarget { remote_addr, rkey } =
             rail(&queues[0]).feedback_target(self.links[link as usize].index);
         let ends = queues.iter().map(|queue| queue.queue_pair.end(&rail(queue).port)).collect();
-        Side { ends, link, feedback: (remote_addr, rkey) }
+        Side { ends, link, feedback: (remote_addr, rkey), most_transfer_bytes: self.most_transfer_bytes() }
+    }
+
+    fn most_transfer_bytes(&self) -> usize {
+        self.rails.iter().map(|rail| rail.port.most_transfer_bytes).fold(usize::MAX, usize::min)
     }
 
     fn take_step(&mut self, link: u32, step: &Step) {
@@ -186,6 +191,8 @@ impl Verbs {
             }
         }
         let (remote_addr, rkey) = theirs.feedback;
-        Connection::new(queues, theirs.link, RdmaTarget { remote_addr, rkey }).map(Box::new)
+        let most_transfer_bytes = self.most_transfer_bytes().min(theirs.most_transfer_bytes);
+        Connection::new(queues, theirs.link, RdmaTarget { remote_addr, rkey }, most_transfer_bytes)
+            .map(Box::new)
     }
 }

@@ -127,8 +127,8 @@ impl Verbs {
         if regions.is_empty() {
             return false;
         }
-        let longest =
-            self.rails.iter().map(|rail| rail.port.most_transfer_bytes).fold(PIECE_BYTES, usize::min);
+        let (connection, _) = self.connected(link).expect("buffers are registered for connections");
+        let longest = connection.most_transfer_bytes.min(PIECE_BYTES);
         let number = self.transfers.reads.insert(Read {
             bulk,
             peer: self.links[link as usize].peer,
