@@ -1,9 +1,11 @@
 //! File descriptors, and this process's limit on them.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::RawFd;
 use std::time::Duration;
 
+use rustix::event::{EventfdFlags, eventfd};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Raises the soft limit to `count` if it is lower, as far as the hard limit lets it.
@@ -40,6 +42,11 @@ pub fn are_used_up(any: RawFd) -> bool {
 pub fn make_nonblocking(fd: RawFd) -> io::Result<()> {
     // SAFETY: the request reads one `int`.
     if unsafe { libc::ioctl(fd, libc::FIONBIO, &1) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// One descriptor that becomes readable when a number of eight bytes is written to it.
+pub fn event_counter() -> io::Result<File> {
+    Ok(eventfd(0, EventfdFlags::CLOEXEC)?.into())
 }
 
 /// Sleeps until one of them is readable, or for `limit`. Returns whether the first is.

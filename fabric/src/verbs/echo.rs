@@ -3,7 +3,8 @@
 //! A datagram that gets no answer says nothing: the peer may be busy, or out of reach. No kernel or
 //! card answers for it, so this thread does. It shares nothing with the rest of the transport.
 
-use std::io::{self, PipeWriter, Write};
+use std::fs::File;
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -91,20 +92,20 @@ impl Echo {
 }
 
 pub struct EchoThread {
-    stop: PipeWriter,
+    stop: File,
     thread: Option<JoinHandle<()>>,
 }
 
 impl EchoThread {
     pub fn start(mut echoes: Vec<Echo>) -> io::Result<EchoThread> {
-        let (stopped, stop) = io::pipe()?;
+        let stop = weft_os::descriptors::event_counter()?;
+        let stopped = stop.as_raw_fd();
         let thread = weft_os::guest::spawn_quietly("weft-echo", move || {
             loop {
                 // A broken port falls silent, which is the truth.
                 echoes.retain_mut(|echo| echo.serve().is_ok());
                 let channels = echoes.iter().map(|echo| echo.channel.descriptor());
-                if weft_os::descriptors::wait_for_any([stopped.as_raw_fd()].into_iter().chain(channels), None)
-                {
+                if weft_os::descriptors::wait_for_any([stopped].into_iter().chain(channels), None) {
                     return;
                 }
             }
@@ -115,8 +116,7 @@ impl EchoThread {
 
 impl Drop for EchoThread {
     fn drop(&mut self) {
-        // Closing the pipe would not do, as a child of the program may hold it too.
-        if self.stop.write_all(&[0]).is_ok() {
+        if self.stop.write_all(&1u64.to_ne_bytes()).is_ok() {
             self.thread.take().map(JoinHandle::join);
         }
     }
