@@ -98,8 +98,8 @@ pub fn small_sends_survive_their_sender(open: Open) {
 /// Credit goes back on replies here; the test fails if any is lost or returned twice.
 fn a_long_exchange_never_runs_out_of_credit(open: Open) {
     let mut rig = open(2);
-    for nth in 0..400 {
-        let send = rig.send(nth % 2, 1 - nth % 2, 0, pattern(nth, 20_000));
+    for nth in 0..500 {
+        let send = rig.send(nth % 2, 1 - nth % 2, 0, pattern(nth, 16_000));
         rig.complete(&send);
         rig.expect(1 - send.rank, send.rank, 0, &send.memory);
     }
