@@ -31,8 +31,8 @@ fn fault(mut lab: Lab) -> String {
     let (_send, start) = (lab.rig.send_as(Mode::Synchronous, 0, 1, 0, vec![0; 8]), Instant::now());
     while lab.rig.ranks[0].fault().is_none() {
         assert!(start.elapsed().as_secs() < 60, "nothing failed");
-        lab.rig.ranks[0].progress();
-        std::thread::sleep(Duration::from_micros(50));
+        (0..1000).for_each(|_| _ = lab.rig.ranks[0].progress());
+        std::thread::sleep(Duration::from_millis(1));
     }
     lab.rig.ranks[0].fault().unwrap().to_string()
 }

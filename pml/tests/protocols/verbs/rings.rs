@@ -17,12 +17,13 @@ fn chatter(lab: &mut Lab, from: usize, to: usize, messages: usize) -> Record {
 #[test]
 fn a_busy_peer_writes_into_a_ring_that_is_polled_only_where_data_lands_in_order() {
     let hosts = [true, false].map(|writes_in_order| vec![Device { writes_in_order, ..infiniband() }]);
-    let mut lab = Lab::new(Conditions::CALM, hosts.into(), AS_IS);
-    assert_eq!(chatter(&mut lab, 0, 1, 10).ring_writes(), 0);
-    for (from, to, expected) in [(1, 0, (1000, 0, 0)), (0, 1, (0, 1000, 0))] {
+    for (from, to, expected) in [(1, 0, (1000, 0)), (0, 1, (0, 1000))] {
+        let mut lab = Lab::new(Conditions::CALM, hosts.to_vec(), AS_IS);
+        assert_eq!(chatter(&mut lab, from, to, 10).ring_writes(), 0);
         chatter(&mut lab, from, to, WARM_UP);
         let record = chatter(&mut lab, from, to, 1000);
-        assert_eq!((record.polled_writes, record.announced_writes, record.sends), expected);
+        assert_eq!((record.polled_writes, record.announced_writes), expected);
+        assert!(record.sends < 10, "only credit comes the other way");
     }
 }
 

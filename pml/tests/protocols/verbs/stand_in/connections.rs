@@ -13,6 +13,10 @@ use super::world::{Verdict, World, require};
 const WORD_BYTES: usize = 8;
 
 impl QueuePair {
+    pub fn is_amid_write(&self) -> bool {
+        self.requests.get(self.issued).is_some_and(|request| request.landed > 0)
+    }
+
     fn connected(&self) -> &Connection {
         self.connection.as_ref().expect("it has been ready to receive")
     }

@@ -118,6 +118,8 @@ impl World {
                 None => None,
             };
             match step {
+                // So that the poller sees the write half done.
+                Some(Ok(())) if self.queue_pairs[id].is_amid_write() => return,
                 Some(Ok(())) => {}
                 Some(Err(Failure(status, breach))) => {
                     breach.map(|breach| self.note(breach));
