@@ -107,7 +107,7 @@ static void overlapping_duplications(void)
 
 static void *create_repeatedly(void *parent)
 {
-    for (int round = 0; round < 20; round++) {
+    for (int round = 0; round < effort(20, 4); round++) {
         MPI_Comm copy, part;
         MPI_Comm_dup(*(MPI_Comm *)parent, &copy);
         MPI_Comm_split(copy, rank % 2, 0, &part);

@@ -64,11 +64,12 @@ int main(void)
     for (int round = 0; round < WARM_UP_ROUNDS; round++)
         leave_messages(round);
     long before = bytes_in_use();
-    for (int round = 0; round < ROUNDS; round++)
+    int rounds = effort(ROUNDS, ROUNDS / 5);
+    for (int round = 0; round < rounds; round++)
         leave_messages(round);
     long growth = bytes_in_use() - before;
     /* Less than the smallest allocation, were one lost in each round. */
-    if (growth >= 16 * ROUNDS)
+    if (growth >= 16 * rounds)
         check_failed(__FILE__, __LINE__, "the heap grew by %ld bytes", growth);
     credit_is_whole();
     release(&payload);

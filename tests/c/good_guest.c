@@ -1,5 +1,5 @@
-/* Weft leaves signal handlers, variables and floating-point traps as it found them, starts no thread,
- * loads libfabric only if the job needs it, and gives up the processor while it waits.
+/* Weft leaves signal handlers, variables and floating-point traps as it found them, starts threads only for
+ * RDMA, loads libfabric only if the job needs it, and gives up the processor while it waits.
  * ranks: 3 */
 #define _GNU_SOURCE
 #include "check.h"
@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <fenv.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -53,9 +54,11 @@ int main(void)
     }
     CHECK_EQ(count_variables(), variables);
     CHECK_EQ(fegetexcept(), traps);
-    CHECK_EQ(count_threads(), 1);
-    int has_network = getenv("WEFT_TRANSPORT") || getenv("WEFT_VIRTUAL_HOSTS");
-    CHECK_EQ(dlopen("libfabric.so.1", RTLD_NOW | RTLD_NOLOAD) != NULL, has_network);
+    char transport[64], device[64];
+    MPIX_Weft_get_route(MPI_COMM_WORLD, rank == 1 ? 0 : 1, transport, device);
+    /* One answers peers that ask whether a port is alive, and one watches registered memory. */
+    CHECK(count_threads() <= (strstr(transport, "verbs") ? 3 : 1));
+    CHECK_EQ(dlopen("libfabric.so.1", RTLD_NOW | RTLD_NOLOAD) != NULL, strncmp(transport, "ofi:", 4) == 0);
 
     long slept = times_asleep();
     if (rank == 0)

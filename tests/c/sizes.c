@@ -67,15 +67,16 @@ int main(void)
 {
     check_start(&rank, &size);
     return_errors();
+    int most = effort(MOST, MIB), stride = effort(1, 4);
     for (int bytes = 0; bytes <= EVERY_SIZE_UP_TO; bytes++)
         try_size(bytes, bytes <= HEADER_ROOM);
-    for (int power = 512; power <= MOST; power *= 2) {
+    for (int power = 512; power <= most; power *= 2) {
         /* A switch lies at a power of two, or for a small message a header's length below it. */
-        for (int below = 2; below <= HEADER_ROOM && power <= 8 * KIB; below++)
+        for (int below = 2; below <= HEADER_ROOM && power <= 8 * KIB; below += stride)
             try_size(power - below, false);
         for (int bytes = power - 1; bytes <= power + 1; bytes++)
             try_size(bytes, bytes <= EVERY_LAYOUT_UP_TO && bytes >= power);
-        if (power < MOST)
+        if (power < most)
             try_size(power / 2 * 3, false);
     }
     CHECK(nothing_waits(WORLD));

@@ -7,8 +7,9 @@ use crate::machine::{HOST, Loss, PortDown, SecondDevice};
 use crate::{TRANSPORTS, scenarios};
 
 scenarios! {
-    TRANSPORTS => too_little_locked_memory, a_port_that_is_down, a_wrong_device, a_wire_that_breaks;
-    ["verbs"] => a_wire_that_never_worked;
+    TRANSPORTS => too_little_locked_memory, a_port_that_is_down, a_wrong_device;
+    // libfabric asks for 7 retries, which to Soft-RoCE means no end of them.
+    ["verbs"] => a_wire_that_breaks, a_wire_that_never_worked;
 }
 
 /// Checks that some line names the host and has all the words.
@@ -49,7 +50,7 @@ fn a_port_that_is_down(transport: &str) {
 fn a_wrong_device(transport: &str) {
     for wrong in ["mlx5_9", "rxe0:2"] {
         let job = Job::over(transport, 2, &format!("WEFT_DEVICE={wrong}"));
-        stops(job.trade("8"), &[wrong, "rxe0:1", "WEFT_DEVICE"]);
+        stops(job.trade("8"), &[wrong, "rxe0", "WEFT_DEVICE"]);
     }
 }
 
@@ -57,8 +58,7 @@ fn a_wire_that_breaks(transport: &str) {
     let _second = SecondDevice::add();
     let job = Job::over(transport, 2, "WEFT_RETRY_TIMEOUT=200").across_the_wire().keep_busy("/run/never");
     let _loss = Loss::percent(100);
-    let words: &[&str] = if transport == "verbs" { &["7 retries", "WEFT_RETRY_TIMEOUT"] } else { &["check"] };
-    stops(job.finish(), &[&["rxe", transport], words].concat());
+    stops(job.finish(), &["rxe", "rank ", "retries of 200 ms", "WEFT_RETRY_TIMEOUT"]);
 }
 
 fn a_wire_that_never_worked(transport: &str) {

@@ -8,6 +8,7 @@ mod traffic;
 use std::sync::Mutex;
 
 use rig::Rig;
+use weft_fabric::Allowed;
 
 /// The suite moves over 30 MB in packets of at most 4 KiB. Opening a device takes far fewer.
 const LEAST_PACKETS: u64 = 7000;
@@ -23,6 +24,12 @@ fn conforms_on_the_device(open: &dyn Fn(u32) -> Rig) {
     conformance::conforms(open);
     let sent = sent_packets() - before;
     assert!(sent >= LEAST_PACKETS, "the device sent only {sent} packets");
+}
+
+#[test]
+fn verbs() {
+    let only_verbs = || Allowed { shm: false, ofi_shm: false, verbs: true, providers: Vec::new() };
+    conforms_on_the_device(&|size| Rig::over_allowed(size, only_verbs()));
 }
 
 #[test]

@@ -58,13 +58,12 @@ impl Rig {
 
     /// On loopback.
     pub fn over_libfabric(size: u32, provider: &str) -> Rig {
+        let providers = vec![provider.to_owned()];
+        Rig::over_allowed(size, Allowed { shm: false, ofi_shm: provider == "shm", verbs: false, providers })
+    }
+
+    pub fn over_allowed(size: u32, allowed: Allowed) -> Rig {
         let (client, launcher) = (Client::alone().unwrap(), Network::new(0, size));
-        let allowed = Allowed {
-            shm: false,
-            ofi_shm: provider == "shm",
-            verbs: false,
-            providers: vec![provider.to_owned()],
-        };
         let options = Options { allowed, shm: DEFAULTS, ..Options::from_settings().unwrap() };
         Rig::of(&client, HostMap::single_host(size), |job| {
             Fabric::open(job, &options, client.host_memory().unwrap(), || Ok(launcher.exchange(job.me.index)))
