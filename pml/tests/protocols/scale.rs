@@ -22,7 +22,11 @@ const RANKS_PER_HOST: u32 = 128;
 const SIZE: u32 = HOSTS * RANKS_PER_HOST;
 const DEVICE_LIMIT: usize = 100_000;
 
-/// For the exchange between two hosts.
+/// Two groups of ranks run at a time. If all took turns, every answer would come late enough for a resend.
+const GROUP: u32 = 16;
+const GROUPS: u32 = SIZE / GROUP;
+
+/// For the exchange between two groups.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 static CARDS: [OnceLock<Vec<u8>>; SIZE as usize] = [const { OnceLock::new() }; SIZE as usize];
@@ -93,28 +97,53 @@ struct Rank {
 }
 
 impl Rank {
-    /// Goes on sending to the ranks of `host`, and returns whether it has exchanged `due` frames in all.
-    fn run(&mut self, host: u32, due: u32) -> bool {
+    /// Goes on sending to the ranks of `group`, and returns whether it has exchanged `due` frames in all.
+    fn run(&mut self, group: u32, due: u32) -> bool {
         let me = self.fabric.me();
         while self.sent < due {
-            let index = host * RANKS_PER_HOST + (me.index + self.sent) % RANKS_PER_HOST;
+            let index = group * GROUP + (me.index + self.sent) % GROUP;
             let peer = self.fabric.peer(ProcessId { index, ..me }).unwrap();
             let fill = |out: &mut [u8], _| out.copy_from_slice(&payload(me.index, index));
-            if !self.fabric.send(peer, Urgency::Prompt, &[me.index.into()], 8, fill) {
+            let send = |fabric: &mut Fabric| fabric.send(peer, Urgency::Prompt, &[me.index.into()], 8, fill);
+            // The first try asks for the peer's card, which a full poll brings.
+            let went = send(&mut self.fabric) || {
+                self.fabric.skip_no_poll();
+                self.fabric.poll(&mut self.inbox);
+                send(&mut self.fabric)
+            };
+            if !went {
                 break;
             }
             self.sent += 1;
         }
-        self.fabric.poll(&mut self.inbox);
+        while self.fabric.poll(&mut self.inbox) {}
         self.sent == due && self.inbox.count == due
     }
+}
+
+fn exchange(ranks: &mut [Rank], [first, second]: [u32; 2], due: u32) {
+    let mut run_both = || {
+        let mut is_done = true;
+        for (group, other) in [(first, second), (second, first)] {
+            for rank in &mut ranks[(group * GROUP) as usize..][..GROUP as usize] {
+                is_done &= rank.run(other, due);
+            }
+        }
+        is_done
+    };
+    let start = Instant::now();
+    while !run_both() {
+        assert!(start.elapsed() < TIME_LIMIT, "groups {first} and {second} never finished");
+    }
+    // For the last receipts.
+    run_both();
 }
 
 #[test]
 fn an_all_to_all_of_4096_ranks_stays_within_the_devices_queue_pairs() {
     weft_os::descriptors::allow_most().unwrap();
     let device = Device { queue_pairs: DEVICE_LIMIT, ..Device::new("mlx5_0", Port::infiniband()) };
-    let conditions = Conditions { spoils_receives: false, ..Conditions::CALM };
+    let conditions = Conditions { is_crowded: true, ..Conditions::CALM };
     let (cluster, client) =
         (Cluster::new(conditions, vec![vec![device]; HOSTS as usize]), Client::alone().unwrap());
     let hosts = HostMap::new(SIZE, vec![HostBlock { first_host: 0, hosts: HOSTS, per_host: RANKS_PER_HOST }])
@@ -127,18 +156,9 @@ fn an_all_to_all_of_4096_ranks_stays_within_the_devices_queue_pairs() {
         Rank { fabric, inbox: Inbox { index, has_come: vec![false; SIZE as usize], count: 0 }, sent: 0 }
     };
     let mut ranks: Vec<_> = (0..SIZE).map(start).collect();
-    // In each round the hosts pair off, and one pair runs at a time.
-    for (round, first) in (0..HOSTS).flat_map(|round| (0..HOSTS).map(move |first| (round, first))) {
-        let (second, start) = (first ^ round, Instant::now());
-        let mut is_done = second < first;
-        while !is_done {
-            assert!(start.elapsed() < TIME_LIMIT, "hosts {first} and {second} never finished");
-            is_done = true;
-            for (host, other) in [(first, second), (second, first)] {
-                for rank in &mut ranks[(host * RANKS_PER_HOST) as usize..][..RANKS_PER_HOST as usize] {
-                    is_done &= rank.run(other, (round + 1) * RANKS_PER_HOST);
-                }
-            }
+    for round in 0..GROUPS {
+        for first in (0..GROUPS).filter(|first| *first <= first ^ round) {
+            exchange(&mut ranks, [first, first ^ round], (round + 1) * GROUP);
         }
     }
     assert!(ranks.iter().all(|rank| rank.inbox.count == SIZE));

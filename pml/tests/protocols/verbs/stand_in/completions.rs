@@ -1,6 +1,7 @@
 //! Completion queues, and the channels that tell of them once.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use weft_fabric::verbs::sys::*;
 
@@ -10,7 +11,7 @@ use super::world::{Refusal, Verdict, World, require};
 
 pub struct Channel {
     context: usize,
-    pub bell: Bell,
+    pub bell: Arc<Bell>,
     events: VecDeque<usize>,
     users: usize,
 }
@@ -45,7 +46,11 @@ pub fn failed(wr_id: u64, status: u32, qp_num: u32, random: &mut fastrand::Rng) 
 impl World {
     pub fn create_channel(&mut self, context: usize) -> usize {
         self.contexts[context].users += 1;
-        self.channels.add(Channel { context, bell: Bell::new(), events: VecDeque::new(), users: 0 })
+        let last = &mut self.processes[self.contexts[context].process].last_bell;
+        let bell =
+            last.upgrade().filter(|_| self.conditions.is_crowded).unwrap_or_else(|| Bell::new().into());
+        *last = Arc::downgrade(&bell);
+        self.channels.add(Channel { context, bell, events: VecDeque::new(), users: 0 })
     }
 
     pub fn destroy_channel(&mut self, channel: usize) -> Verdict {

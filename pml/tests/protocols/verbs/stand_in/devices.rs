@@ -2,6 +2,7 @@
 
 use std::ffi::c_char;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Weak;
 
 use weft_fabric::verbs::sys::*;
 
@@ -32,6 +33,7 @@ pub struct Process {
     pub host: usize,
     pub locked_bytes: usize,
     pub is_fork_safe: bool,
+    pub last_bell: Weak<Bell>,
 }
 
 pub struct Context {

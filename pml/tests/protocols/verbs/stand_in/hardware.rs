@@ -110,13 +110,14 @@ pub struct Conditions {
     pub loss_per_mille: u16,
     /// For each process.
     pub locked_bytes: usize,
-    /// Whether posting a receive spoils its buffer at once, which also makes its first page resident.
-    pub spoils_receives: bool,
+    /// For thousands of processes. Posting a receive does not spoil its buffer, which would make a page
+    /// resident, and a process's channels share a descriptor, so only one of them may be slept on.
+    pub is_crowded: bool,
 }
 
 impl Conditions {
     pub const CALM: Conditions =
-        Conditions { seed: 0, loss_per_mille: 0, locked_bytes: usize::MAX, spoils_receives: true };
+        Conditions { seed: 0, loss_per_mille: 0, locked_bytes: usize::MAX, is_crowded: false };
 }
 
 impl Default for Conditions {

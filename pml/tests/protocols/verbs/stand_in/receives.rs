@@ -48,7 +48,7 @@ impl World {
         let ReceiveQueue { domain, used_slots, room, .. } = self.receive_queues[id];
         require!(used_slots < room, "a receive queue of {room} entries is full");
         require!(pieces.len() <= 1, "a receive in {} pieces", pieces.len());
-        if let (true, [piece]) = (self.conditions.spoils_receives, pieces) {
+        if let (false, [piece]) = (self.conditions.is_crowded, pieces) {
             let span = self.local(domain, piece, IBV_ACCESS_LOCAL_WRITE)?;
             span.write(0, &[0xdb; 128][..span.bytes.min(128)]);
         }
