@@ -9,6 +9,7 @@ use weft_os::pages::Pages;
 
 use super::Problem;
 use super::objects::{Device, Region};
+use super::send_queue::Owner;
 use super::sys::*;
 
 /// Zeroed pages that stay registered. Devices write them in strict order.
@@ -119,6 +120,8 @@ impl Receives {
 pub struct Staging {
     blocks: Vec<Pinned>,
     spare: Vec<u16>,
+    /// For each buffer, who has it.
+    borrowers: Vec<Option<Owner>>,
     buffer_bytes: usize,
     most_buffers: usize,
 }
@@ -128,7 +131,13 @@ impl Staging {
 
     /// The first block is made at once, so that there is always a way to send.
     pub fn new(device: &Arc<Device>, buffer_bytes: usize, most_buffers: usize) -> Result<Staging, Problem> {
-        let mut this = Staging { blocks: Vec::new(), spare: Vec::new(), buffer_bytes, most_buffers };
+        let mut this = Staging {
+            blocks: Vec::new(),
+            spare: Vec::new(),
+            borrowers: Vec::new(),
+            buffer_bytes,
+            most_buffers,
+        };
         this.grow(device)?;
         Ok(this)
     }
@@ -141,6 +150,7 @@ impl Staging {
         let first = self.count() as u16;
         self.blocks.push(Pinned::new(device, self.buffer_bytes * Self::BUFFERS_PER_BLOCK, 0)?);
         self.spare.extend(first..self.count() as u16);
+        self.borrowers.resize(self.count(), None);
         Ok(())
     }
 
@@ -148,6 +158,7 @@ impl Staging {
     pub fn load(
         &mut self,
         device: &Arc<Device>,
+        borrower: Owner,
         bytes: usize,
         fill: impl FnOnce(&mut [u8]),
     ) -> Option<(u16, ibv_sge)> {
@@ -156,7 +167,13 @@ impl Staging {
             // At the limit on locked memory, the buffers that exist will have to do.
             self.most_buffers = 0;
         }
+        // A peer that makes no calls keeps what is sent to it, so the last quarter goes one to each.
+        let is_scarce = 4 * (self.count() - self.spare.len()) >= 3 * self.count().max(self.most_buffers);
+        if is_scarce && self.borrowers.contains(&Some(borrower)) {
+            return None;
+        }
         let number = self.spare.pop()?;
+        self.borrowers[usize::from(number)] = Some(borrower);
         let (block, nth) =
             (usize::from(number) / Self::BUFFERS_PER_BLOCK, usize::from(number) % Self::BUFFERS_PER_BLOCK);
         let piece = self.blocks[block].piece(nth * self.buffer_bytes, bytes);
@@ -166,6 +183,7 @@ impl Staging {
     }
 
     pub fn give_back(&mut self, number: u16) {
+        self.borrowers[usize::from(number)] = None;
         self.spare.push(number);
     }
 }

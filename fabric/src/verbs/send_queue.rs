@@ -193,7 +193,7 @@ impl SendQueue {
             self.send_inline(outlet, order, bytes, fill);
             return true;
         }
-        let Some((buffer, mut memory)) = outlet.staging.load(&outlet.device, bytes, fill) else {
+        let Some((buffer, mut memory)) = outlet.staging.load(&outlet.device, self.owner, bytes, fill) else {
             return false;
         };
         let mut request = self.request(outlet, Order { duty: Duty::Staged(buffer), ..order }, &mut memory, 0);

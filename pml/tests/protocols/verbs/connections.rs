@@ -85,3 +85,17 @@ fn small_sends_are_inline_seldom_signalled_and_taken_in_batches() {
     assert!(record.signalled <= record.requests / 8, "{} were signalled", record.signalled);
     assert!(record.most_polled >= 8 && record.longest_receive_list >= 8);
 }
+
+#[test]
+fn peers_that_make_no_calls_hold_up_no_others() {
+    for locked_bytes in [usize::MAX, 8 << 20] {
+        let mut lab =
+            Lab::new(Conditions { locked_bytes, ..Conditions::CALM }, vec![vec![infiniband()]; 5], AS_IS);
+        (1..5).for_each(|peer| lab.pass(0, peer, 8));
+        let _held: Vec<_> = (0..900).map(|nth| lab.rig.send(0, 2 + nth % 3, 0, pattern(nth, 1000))).collect();
+        (0..2000).for_each(|_| lab.rig.run(0));
+        let (send, receive) = (lab.rig.send(0, 1, 0, pattern(1, 1000)), lab.rig.receive(1, 0, 0, 1000));
+        lab.rig.complete_with(&[0, 1], &receive);
+        assert!(send.memory == receive.memory);
+    }
+}
