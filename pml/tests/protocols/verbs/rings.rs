@@ -43,7 +43,8 @@ fn a_writer_never_laps_a_reader_that_makes_no_calls() {
             let sends: Vec<_> = (0..700).map(|nth| lab.rig.send(0, 1, 0, pattern(nth, 24))).collect();
             (0..2000).for_each(|_| lab.rig.run(0));
             sends.iter().for_each(|send| lab.rig.expect(1, 0, 0, &send.memory));
-            assert!(lab.cluster.take_record().ring_writes() > 100);
+            let record = lab.cluster.take_record();
+            assert!(record.ring_writes() > 100 && record.not_ready > 0);
         }
     }
 }

@@ -17,7 +17,7 @@ fn conforms(conditions: Conditions, devices: &[Device], tune: Tune) -> Record {
 #[test]
 fn infiniband_conforms() {
     let record = conforms(LOSSY, &[infiniband()], AS_IS);
-    assert!(record.polled_writes > 0 && !record.reads.is_empty() && record.not_ready > 0);
+    assert!(record.polled_writes > 0 && !record.reads.is_empty());
 }
 
 #[test]
