@@ -16,7 +16,8 @@ use super::sys::*;
 const INLINE_WISHES: [u32; 4] = [MOST_INLINE_BYTES as u32, 96, 48, 0];
 pub const MOST_INLINE_BYTES: usize = 220;
 
-pub const RETRIES: u8 = 7;
+/// Soft-RoCE takes 7 to mean for ever.
+pub const RETRIES: u8 = 6;
 /// A receiver that is out of buffers is outside MPI, and is waited for.
 const RETRY_FOR_EVER: u8 = 7;
 /// The code for 0.12 ms.
