@@ -1,4 +1,5 @@
 // Info objects, before init, during it and after finalize.
+// emulated: no, since it sends nothing
 // ranks: 2
 #include <string.h>
 

@@ -1,4 +1,5 @@
 /* Messages to oneself, and to and from MPI_PROC_NULL.
+ * emulated: no, since it sends nothing to another rank
  * ranks: 1 2 */
 #include "messages.h"
 #include "modes.h"

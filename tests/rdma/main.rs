@@ -63,9 +63,9 @@ fn main() {
     panic!("cannot run ci/rdma-rig: {error}");
 }
 
-/// No other transport is allowed, and `paths` shows that this one's bytes go through the device.
 fn passes(program: &Program, ranks: u32, transport: &str) {
     let job = Job::over(transport, ranks, "").command(program.file.to_str().unwrap(), "");
     let [sent] = machine::packets_during(["rxe0"], || _ = program.passes(job));
-    assert!(sent > 0, "the device sent nothing");
+    let idle = paths::idle_packets(transport, ranks);
+    assert!(sent > idle, "the device sent {sent} packets, and opening it takes {idle}");
 }

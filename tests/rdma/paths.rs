@@ -1,5 +1,8 @@
 //! Messages take the path that they should, and arrive whole in hard conditions.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
 use weft_tests::tool;
 
 use crate::jobs::{Job, SLEEPER, went};
@@ -20,13 +23,21 @@ const PACKET_BYTES: u32 = 4096;
 /// Over a thousand packets, so that some are all but sure to be lost.
 const MIXED_SIZES: &str = "40x8 10x3000 4x20000 100000s 2000000";
 
-/// A job that is not told to trade shows what opening a device costs.
+fn packets_for(transport: &str, sizes: &str) -> u64 {
+    packets_during(["rxe0"], || went(Job::over(transport, 2, "").trade(sizes), transport))[0]
+}
+
+/// What a job's device sends even if the job sends nothing, since each rank tries it out.
+pub fn idle_packets(transport: &str, ranks: u32) -> u64 {
+    static OF_TWO_RANKS: Mutex<BTreeMap<String, u64>> = Mutex::new(BTreeMap::new());
+    let mut known = OF_TWO_RANKS.lock().unwrap();
+    *known.entry(transport.to_owned()).or_insert_with(|| packets_for(transport, "")) * u64::from(ranks) / 2
+}
+
 fn every_size_goes_through_the_device(transport: &str) {
-    let packets =
-        |sizes| packets_during(["rxe0"], || went(Job::over(transport, 2, "").trade(sizes), transport))[0];
-    let idle = packets("");
+    let idle = idle_packets(transport, 2);
     for (sizes, least) in [("500x8", 1000), ("100x12288", 600), ("4194304", 2048), ("4194304s", 2048)] {
-        let sent = packets(sizes);
+        let sent = packets_for(transport, sizes);
         assert!(sent >= idle + least, "{sent} packets for {sizes}, and {idle} for nothing");
     }
 }
