@@ -1,4 +1,5 @@
 // Attribute caching on communicators and datatypes.
+// emulated: no, since the transport hardly matters to it
 // ranks: 1 3
 #include <limits.h>
 #include <string.h>

@@ -1,4 +1,5 @@
 // Starting and ending, threads, time, memory, and handles as integers.
+// emulated: no, since the transport hardly matters to it
 // ranks: 1 2
 #include <pthread.h>
 #include <string.h>

@@ -1,4 +1,5 @@
 // Error handlers, classes, codes and strings.
+// emulated: no, since the transport hardly matters to it
 // ranks: 2
 #include <string.h>
 

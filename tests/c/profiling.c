@@ -1,4 +1,5 @@
 // A profiler sees each of the program's calls once, and none that Weft makes for itself.
+// emulated: no, since the transport hardly matters to it
 // ranks: 2
 #include "check.h"
 

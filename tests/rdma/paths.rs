@@ -24,7 +24,7 @@ const PACKET_BYTES: u32 = 4096;
 const MIXED_SIZES: &str = "40x8 10x3000 4x20000 100000s 2000000";
 
 fn packets_for(transport: &str, sizes: &str) -> u64 {
-    packets_during(["rxe0"], || went(Job::over(transport, 2, "").trade(sizes), transport))[0]
+    packets_during(["rxe0"], || _ = Job::over(transport, 2, "").trade(sizes).success())[0]
 }
 
 /// What a job's device sends even if the job sends nothing, since each rank tries it out.

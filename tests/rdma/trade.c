@@ -23,8 +23,9 @@ int main(int argc, char **argv)
         for (int left = times ? atoi(argv[nth]) : 1; left > 0; left--)
             trade(atol(times ? times + 1 : argv[nth]), strchr(argv[nth], 's') ? RAGGED : DENSE);
     }
-    CHECK_OK(MPIX_Weft_get_route(WORLD, 1, transport, device));
-    if (rank == 0)
+    if (rank == 0 && argc > 1) {
+        CHECK_OK(MPIX_Weft_get_route(WORLD, 1, transport, device));
         printf("by %s on %s\n", transport, device);
+    }
     return check_finish();
 }
