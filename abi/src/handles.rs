@@ -22,8 +22,8 @@ pub trait Predefined {
     const BITS: &[u32];
 
     #[inline(always)]
-    fn predefined_bits(number: usize) -> u32 {
-        Self::BITS.get(number.wrapping_sub(Self::FIRST_NUMBER)).copied().unwrap_or(INVALID_BITS)
+    fn predefined_bits(number: usize) -> Option<u32> {
+        Self::BITS.get(number.wrapping_sub(Self::FIRST_NUMBER)).copied()
     }
 }
 
@@ -39,7 +39,11 @@ macro_rules! kinds {
             fn from_number(number: usize) -> Self {
                 let bits = number.wrapping_sub($kinds.start << KIND_SHIFT);
                 let is_dynamic = bits < $kinds.len() << KIND_SHIFT;
-                $id::from_bits(if is_dynamic { bits as u32 } else { Self::predefined_bits(number) })
+                $id::from_bits(match Self::predefined_bits(number) {
+                    Some(bits) => bits,
+                    None if is_dynamic => bits as u32,
+                    None => INVALID_BITS,
+                })
             }
 
             #[inline(always)]

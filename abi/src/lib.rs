@@ -57,6 +57,16 @@ fn lock() -> Guard<'static> {
 }
 
 #[inline(always)]
+fn keep_in_memory<T>(value: &T) {
+    // SAFETY: it does nothing, but the compiler cannot know that it does not read the value.
+    unsafe { std::arch::asm!("/* {} */", in(reg) value, options(nostack, readonly, preserves_flags)) }
+}
+
+/// Tells the compiler that a shortcut usually works.
+#[cold]
+fn unlikely() {}
+
+#[inline(always)]
 fn lock_by_bias() -> Option<Guard<'static>> {
     ENGINE.lock_by_bias().filter(|mpi| mpi.phase() == Phase::Running)
 }

@@ -20,6 +20,7 @@ mod memory;
 mod ops;
 mod point_to_point;
 mod requests;
+mod routes;
 mod shortcuts;
 mod status;
 mod wait;
@@ -54,6 +55,7 @@ pub struct Engine {
     bsend: bsend::Bsend,
     collectives: collectives::Collectives,
     comms: comms::Comms,
+    routes: routes::Routes,
     ops: ops::Ops,
     datatypes: datatypes::Datatypes,
     groups: groups::Groups,

@@ -110,7 +110,7 @@ impl Guard<'_> {
 
         self.release_comm(COMM_WORLD);
         self.release_comm(COMM_SELF);
-        (self.pml, self.requests, self.bsend, self.collectives) = Default::default();
+        (self.pml, self.routes, self.requests, self.bsend, self.collectives) = Default::default();
         self.client.iter_mut().for_each(Client::finalize);
         self.phase = Phase::Finalized;
         Ok(())

@@ -107,6 +107,7 @@ impl Engine {
 
     #[inline(always)]
     pub fn isend(&mut self, to: Partner, buffer: Buffer, mode: SendMode) -> Result<RequestId> {
+        self.learn_route(to.comm, to.rank);
         self.start_send(self.destination(to)?, buffer, mode)
     }
 
@@ -177,6 +178,7 @@ impl Guard<'_> {
     #[inline(always)]
     pub fn send(&mut self, to: Partner, buffer: Buffer, mode: SendMode) -> Result<()> {
         let Some((process, envelope)) = self.destination(to)? else { return Ok(()) };
+        self.learn_route(to.comm, to.rank);
         if mode == SendMode::Standard && self.pml.send_now(process, envelope, &buffer) {
             return Ok(());
         }
@@ -192,7 +194,15 @@ impl Guard<'_> {
     #[inline(always)]
     pub fn recv(&mut self, from: Partner, buffer: Buffer) -> Result<Outcome> {
         let Some(wanted) = self.wanted(from)? else { return Ok(Status::FROM_NOBODY.into()) };
+        if !self.is_shared()
+            && let Some(status) = self.await_tiny(from, &buffer)
+        {
+            return Ok(status.into());
+        }
         let key = self.pml.receive(wanted, buffer, from.comm.to_bits())?;
+        if from.rank != ANY_SOURCE {
+            self.learn_route(from.comm, from.rank);
+        }
         Ok(self.await_completion(key).into())
     }
 

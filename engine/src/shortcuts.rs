@@ -3,29 +3,55 @@
 use std::ptr::NonNull;
 
 use weft_datatype::Buffer;
-use weft_pmi::ProcessId;
+use weft_fabric::{PeerId, TINY_BYTES};
 use weft_pml::Envelope;
 
-use crate::{ANY_SOURCE, ANY_TAG, CommId, Engine, Partner, RequestId};
+use crate::wait::POLLS_PER_REST;
+use crate::{ANY_SOURCE, ANY_TAG, CommId, Engine, Partner, RequestId, Status};
 
 impl Engine {
     #[inline(always)]
-    fn plain_destination(&self, to: Partner) -> Option<(ProcessId, Envelope)> {
-        let comm = self.comms.usable(to.comm).filter(|_| to.tag >= 0)?;
-        let envelope = Envelope { context: comm.context(), source: comm.rank() as i32, tag: to.tag };
-        Some((comm.peers().leading_process(to.rank as u32)?, envelope))
+    fn plain_destination(&self, to: Partner) -> Option<(PeerId, Envelope)> {
+        let route = self.routes.get(to.comm, to.rank).filter(|_| to.tag >= 0)?;
+        Some((route.peer, Envelope { context: route.context, source: route.own_rank, tag: to.tag }))
     }
 
     #[inline(always)]
     pub fn send_tiny(&mut self, to: Partner, data: &[u8]) -> Option<()> {
-        let (process, envelope) = self.plain_destination(to)?;
-        self.pml.send_tiny(process, envelope, data).map(drop)
+        let (peer, envelope) = self.plain_destination(to)?;
+        self.pml.send_tiny(peer, envelope, data).map(drop)
     }
 
     #[inline(always)]
     pub fn isend_tiny(&mut self, to: Partner, data: &[u8]) -> Option<RequestId> {
-        let (process, envelope) = self.plain_destination(to)?;
-        self.pml.start_tiny(process, envelope, data, CommId::NULL.to_bits()).map(RequestId::plain)
+        let (peer, envelope) = self.plain_destination(to)?;
+        self.pml.start_tiny(peer, envelope, data, CommId::NULL.to_bits()).map(RequestId::plain)
+    }
+
+    /// Receives a tiny message if it is the next thing from its sender, and comes within `polls` looks. A
+    /// tag that is not valid matches nothing.
+    #[inline(always)]
+    pub fn recv_tiny(&mut self, from: Partner, room: &mut [u8], polls: u32) -> Option<Status> {
+        let route = self.routes.get(from.comm, from.rank)?;
+        let wanted = Envelope { context: route.context, source: from.rank, tag: from.tag };
+        self.pml.receive_first_frame(route.peer, wanted, room, polls).map(Status::from)
+    }
+
+    /// As [`Engine::recv_tiny`], with a short wait if the message cannot be longer and nothing else needs this process meanwhile.
+    #[inline(always)]
+    pub(crate) fn await_tiny(&mut self, from: Partner, room: &Buffer) -> Option<Status> {
+        if room.len() > TINY_BYTES
+            || self.has_collectives_running()
+            || !self.pml.is_idle()
+            || self.waiting.crowded
+        {
+            return None;
+        }
+        // SAFETY: the buffer's maker vouches for it.
+        let room = unsafe {
+            NonNull::slice_from_raw_parts(NonNull::new(room.as_contiguous()?)?, room.len()).as_mut()
+        };
+        self.recv_tiny(from, room, POLLS_PER_REST)
     }
 
     /// # Safety

@@ -10,7 +10,7 @@ use weft_pmi::Job;
 use crate::{Engine, Guard, Protected, Result};
 
 /// Polls between looks at the clock, and between offers of the core to anybody else who wants it.
-const POLLS_PER_REST: u32 = 1024;
+pub(crate) const POLLS_PER_REST: u32 = 1024;
 
 const SPIN_TIME: Duration = Duration::from_millis(10);
 const CROWDED_SPIN_TIME: Duration = Duration::from_millis(2);
@@ -24,7 +24,8 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub(crate) struct Waiting {
     /// Whether ranks outnumber cores, so that spinning would hold up the rank that is waited for.
-    crowded: bool,
+    pub crowded: bool,
+
     /// How long to stay awake; for ever if `None`.
     spin_time: Option<Duration>,
     sleepers: u32,
@@ -44,6 +45,7 @@ impl Waiting {
         let (crowded, sleeps) = settings::WAIT.choice(&choices)?;
         let crowded = crowded.unwrap_or_else(short_of_cores);
         let spin_time = sleeps.then_some(if crowded { CROWDED_SPIN_TIME } else { SPIN_TIME });
+
         Ok(Waiting { crowded, spin_time, ..Waiting::default() })
     }
 

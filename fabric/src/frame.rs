@@ -25,7 +25,7 @@ impl PeerId {
         PeerId(index)
     }
 
-    /// In shared memory, whose peers have the lowest numbers.
+    /// In shared memory, whose peers have the lowest numbers, or in `verbs`.
     #[inline(always)]
     pub(crate) fn link(self) -> u32 {
         self.0

@@ -77,7 +77,7 @@ impl Fabric {
     }
 
     pub fn conceal(&mut self, id: u32) {
-        self.networks.iter_mut().for_each(|networks| networks.conceal(id));
+        self.verbs().into_iter().for_each(|verbs| verbs.conceal(id));
     }
 
     /// Starts reading what a peer has exposed. False if frames must bring it instead.

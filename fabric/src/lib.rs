@@ -244,10 +244,33 @@ impl Fabric {
     /// Sends a tiny frame if its quickest path is free. If not, [`Fabric::send`] may still find room.
     #[inline(always)]
     pub fn send_tiny(&mut self, to: PeerId, head: [u64; 3], payload: &[u8]) -> bool {
-        match &mut self.networks {
-            Some(networks) if !self.shm.has_link(to) => networks.send_tiny(to, head, payload),
-            _ => self.shm.send_tiny(to.link(), head, payload),
+        if self.shm.has_link(to) {
+            return self.shm.send_tiny(to.link(), head, payload);
         }
+        self.verbs().is_some_and(
+            #[inline(always)]
+            |verbs| verbs.send_tiny(to.link(), head, payload),
+        )
+    }
+
+    /// Looks up to `polls` times for a frame on the quickest path from one peer, and takes it if it is tiny
+    /// and `accept` gives a value. It gives up at once if there is no such path, or something else has come.
+    #[inline(always)]
+    pub fn take_tiny<T>(
+        &mut self,
+        from: PeerId,
+        polls: u32,
+        accept: impl FnMut(&[Word; 3], &[u8]) -> Option<T>,
+    ) -> Option<T> {
+        if self.shm.has_link(from) {
+            return self.shm.take_tiny(from.link(), polls, accept);
+        }
+        self.verbs()?.take_tiny(from.link(), polls, accept)
+    }
+
+    #[inline(always)]
+    fn verbs(&mut self) -> Option<&mut verbs::Verbs> {
+        self.networks.as_mut()?.verbs.as_mut()
     }
 
     /// Hands what has arrived to `sink`, and returns whether there was anything. Some polls pass over

@@ -58,7 +58,7 @@ pub(crate) struct Networks {
     /// The one for this host, if it has its own, and then the one for everywhere.
     nets: Vec<Net>,
     /// In place of the latter. Its poll only reads memory, so none is skipped.
-    verbs: Option<Verbs>,
+    pub verbs: Option<Verbs>,
     paths: Paths,
     exchange: Box<dyn Exchange>,
     awaited_cards: usize,
@@ -115,24 +115,12 @@ impl Networks {
     /// The next poll will look at that network.
     pub fn path(&mut self, peer: PeerId) -> Path<'_> {
         match (self.paths.paths[peer.index() - self.paths.first_id as usize], &mut self.verbs) {
-            ((Paths::VERBS, link), Some(verbs)) => Path::Verbs(verbs, link),
+            ((Paths::VERBS, _), Some(verbs)) => Path::Verbs(verbs, peer.link()),
             ((net, link), _) => {
                 (self.idle_polls, self.polls_to_skip) = (0, 0);
                 Path::Net(&mut self.nets[usize::from(net)], link)
             }
         }
-    }
-
-    #[inline(never)]
-    pub fn send_tiny(&mut self, to: PeerId, head: [u64; 3], payload: &[u8]) -> bool {
-        match (self.paths.paths.get(to.index().wrapping_sub(self.paths.first_id as usize)), &mut self.verbs) {
-            (Some(&(Paths::VERBS, link)), Some(verbs)) => verbs.send_tiny(link, head, payload),
-            _ => false,
-        }
-    }
-
-    pub fn conceal(&mut self, id: u32) {
-        self.verbs.iter_mut().for_each(|verbs| verbs.conceal(id));
     }
 
     pub fn adopt(&mut self, range: &Range<usize>) {

@@ -29,7 +29,7 @@ settings! {
     SERVICE_LEVEL = "0", "The service level of RDMA packets, from 0 to 15.";
     TRAFFIC_CLASS = "0", "The traffic class of RoCE packets, from 0 to 255: four times the DSCP, plus the ECN bits.";
     MTU = "4096", "The largest RDMA packet: 1024, 2048 or 4096 bytes. The ports' own limit holds too.";
-    RETRY_TIMEOUT = "1000", "The milliseconds after which an RDMA device sends a packet again. It gives up after 7 retries.";
+    RETRY_TIMEOUT = "1000", "The milliseconds after which an RDMA device sends a packet again. It gives up after 6 retries.";
     QUEUE_PAIRS = "32768", "How many queue pairs the ranks of a host may use for connections. Further peers get datagrams.";
     RDMA_RINGS = "16", "How many busy peers of a rank may write small messages straight into its memory, up to 64.";
     RELAXED_ORDERING = "on", "Whether large RDMA transfers use PCIe relaxed ordering (`on` or `off`).";

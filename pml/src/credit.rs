@@ -63,6 +63,11 @@ impl Credit {
     #[inline(always)]
     pub fn release(&mut self, bytes: usize) -> Option<usize> {
         self.owed += cost(bytes);
-        (self.owed >= RETURN_BYTES).then(|| std::mem::take(&mut self.owed))
+        (self.owed >= RETURN_BYTES).then(|| self.take_owed())
+    }
+
+    #[cold]
+    fn take_owed(&mut self) -> usize {
+        std::mem::take(&mut self.owed)
     }
 }

@@ -6,6 +6,7 @@ mod contexts;
 mod credit;
 mod drain;
 mod envelope;
+mod first_frame;
 pub mod matching;
 mod payload;
 mod peer;
@@ -157,6 +158,12 @@ impl Pml {
             }
         }
         busy
+    }
+
+    /// Whether nothing waits to be sent or fetched.
+    #[inline(always)]
+    pub fn is_idle(&self) -> bool {
+        self.state.active.is_empty()
     }
 
     /// Whether something waits for room in a transport, which wakes nobody when it comes.

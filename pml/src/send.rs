@@ -8,7 +8,7 @@ use crate::credit::{Credit, PROMISED_BYTES};
 use crate::peer::{Outgoing, Peer};
 use crate::request::{Request, Role, Stage};
 use crate::wire::{self, Header, Heading, Source};
-use crate::{Envelope, Key, Pml, PmlError, RequestKey, SlabFull, payload};
+use crate::{ContextId, Envelope, Key, Pml, PmlError, RequestKey, SlabFull, payload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -44,6 +44,12 @@ impl Peer {
 }
 
 impl Pml {
+    /// The peer for a process that has been met, if messages in `context` can go to it with short heads.
+    #[inline(always)]
+    pub fn plain_peer(&self, process: ProcessId, context: ContextId) -> Option<PeerId> {
+        self.fabric.as_ref()?.known_peer(process).filter(|_| context.job == process.job)
+    }
+
     /// Sends a small message with no request, if the transport takes it now.
     #[inline(always)]
     pub fn send_now(&mut self, to: ProcessId, envelope: Envelope, buffer: &Buffer) -> bool {
@@ -53,8 +59,8 @@ impl Pml {
     /// Returns the peer and the frame's number.
     #[inline(always)]
     fn send_short(&mut self, to: ProcessId, envelope: Envelope, buffer: &Buffer) -> Option<(PeerId, u32)> {
-        let bytes = buffer.len();
-        self.send_short_with(to, envelope, bytes, |fabric, id, mut head, credit| {
+        let (id, bytes) = (self.plain_peer(to, envelope.context)?, buffer.len());
+        self.send_short_with(id, envelope, bytes, |fabric, id, mut head, credit| {
             if bytes > fabric.limits(id).whole_bytes {
                 return false;
             }
@@ -69,9 +75,10 @@ impl Pml {
         })
     }
 
-    /// Sends a few bytes with no request, if the quickest path is free. Returns the peer and the frame's number.
+    /// Sends a few bytes to a [plain peer](Pml::plain_peer) with no request, if the quickest path is free.
+    /// Returns the peer and the frame's number.
     #[inline(always)]
-    pub fn send_tiny(&mut self, to: ProcessId, envelope: Envelope, data: &[u8]) -> Option<(PeerId, u32)> {
+    pub fn send_tiny(&mut self, to: PeerId, envelope: Envelope, data: &[u8]) -> Option<(PeerId, u32)> {
         if data.len() > TINY_BYTES {
             return None;
         }
@@ -87,16 +94,16 @@ impl Pml {
     #[inline(always)]
     fn send_short_with(
         &mut self,
-        to: ProcessId,
+        id: PeerId,
         envelope: Envelope,
         bytes: usize,
         send: impl FnOnce(&mut Fabric, PeerId, [u64; 3], &mut Credit) -> bool,
     ) -> Option<(PeerId, u32)> {
         let fabric = self.fabric.as_mut()?;
-        let id = fabric.known_peer(to)?;
+
         let peer = self.state.peers.get_mut(id.index())?;
         let number = peer.sent;
-        let may_go = envelope.context.job == to.job && peer.backlog.is_empty() && peer.credit.covers(bytes);
+        let may_go = peer.backlog.is_empty() && peer.credit.covers(bytes);
         if !(may_go && send(fabric, id, wire::short_head(number, envelope), &mut peer.credit)) {
             return None;
         }
@@ -109,7 +116,7 @@ impl Pml {
     #[inline(always)]
     pub fn start_tiny(
         &mut self,
-        to: ProcessId,
+        to: PeerId,
         envelope: Envelope,
         data: &[u8],
         cookie: u32,

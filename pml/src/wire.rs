@@ -132,6 +132,20 @@ pub fn parse_short(head: &[Word], number: u32, credit: usize, home: JobId) -> Op
     (first == first_word(SHORT, number) | credit_bits(credit)).then(|| envelope(home.0, within_job, address))
 }
 
+/// The tag of a short head with the expected number and no credit, if a receive from one rank takes it.
+#[inline(always)]
+pub fn tag_of_wanted(head: &[Word; 3], number: u32, wanted: Envelope) -> Option<i32> {
+    let word = |nth: usize| u64::from_le_bytes(head[nth]);
+    if word(0) != first_word(SHORT, number) || word(1) != wanted.context.within_job {
+        return None;
+    }
+    if word(2) == pair(wanted.source as u32, wanted.tag as u32) {
+        return Some(wanted.tag);
+    }
+    let Envelope { source, tag, .. } = envelope(0, 0, word(2));
+    (wanted.tag == crate::ANY_TAG && source == wanted.source).then_some(tag)
+}
+
 #[inline(always)]
 fn envelope(job: u64, within_job: u64, address: u64) -> Envelope {
     Envelope {

@@ -98,7 +98,8 @@ fn code(form: Form, body: Option<&str>) -> Result<String> {
     ))
 }
 
-/// Returns from the entry point if the shortcut works. It takes plain values, and gives one at most.
+/// Returns from the entry point if the shortcut works. It takes plain values and statuses, and gives one
+/// value at most.
 fn try_shortcut(form: Form, shortcut: &str) -> Result<String> {
     let (mut arguments, mut checks, mut store) = (String::new(), String::new(), String::new());
     for parameter in form.function.parameters() {
@@ -107,6 +108,8 @@ fn try_shortcut(form: Form, shortcut: &str) -> Result<String> {
             arguments += &format!("{conversion}, ");
         } else if is_by_value(parameter) {
             arguments += &format!("<{conversion} as Role<A>>::decode({name}), ");
+        } else if matches!(parameter.role.shape, Shape::Status) && parameter.length.is_none() {
+            arguments += &format!("StatusSlot::new::<A>({name}), ");
         } else if parameter.direction == Direction::Out && parameter.length.is_none() && store.is_empty() {
             checks = format!("!{name}.is_null() && ");
             store = format!("store::<A, {conversion}>({name}, 0, value);");
@@ -114,9 +117,12 @@ fn try_shortcut(form: Form, shortcut: &str) -> Result<String> {
             return Err(format!("a shortcut cannot handle {name}"));
         }
     }
+    // Kept in memory for the full body, the arguments leave the registers to the shortcut.
+    let all = Vec::from_iter(form.c_parameters().map(|parameter| &*parameter.name)).join(", ");
     Ok(format!(
-        "if {checks}let Some(mut mpi) = crate::lock_by_bias() \
-         && let Some(value) = {shortcut}(&mut mpi, {arguments}) {{ {store} return 0; }}\n"
+        "let kept = ({all});\ncrate::keep_in_memory(&kept);\nif {checks}let Some(mut mpi) = crate::lock_by_bias() \
+         && let Some(value) = {shortcut}(&mut mpi, {arguments}) {{ {store} return 0; }}\n\
+         crate::unlikely();\nlet ({all}) = *std::hint::black_box(&kept);\n"
     ))
 }
 

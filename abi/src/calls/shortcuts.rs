@@ -3,6 +3,8 @@
 
 use weft_engine::{CommId, Engine, Partner, RequestId, SendMode, TypeId};
 
+use crate::args::StatusSlot;
+
 #[inline(always)]
 pub unsafe fn send_shortcut(
     mpi: &mut Engine,
@@ -50,4 +52,21 @@ pub unsafe fn irecv_shortcut(
     let room = mpi.dense_bytes(buf, count, datatype)?;
     // SAFETY: the standard makes the caller keep the room until the receive is complete.
     unsafe { mpi.irecv_dense(Partner { comm, rank, tag }, room) }
+}
+
+#[inline(always)]
+pub unsafe fn recv_shortcut(
+    mpi: &mut Engine,
+    buf: *mut u8,
+    count: i64,
+    datatype: TypeId,
+    rank: i32,
+    tag: i32,
+    comm: CommId,
+    status: StatusSlot,
+) -> Option<()> {
+    // SAFETY: the standard makes the caller provide the room.
+    let room = unsafe { mpi.dense_bytes(buf, count, datatype)?.as_mut() };
+    status.set(mpi.recv_tiny(Partner { comm, rank, tag }, room, 1)?);
+    Some(())
 }

@@ -63,12 +63,6 @@ impl Group {
         if rank < self.head.count { self.head.process(rank) } else { self.process_in_tail(rank) }
     }
 
-    /// As [`Group::process`], for the ranks that are quickest to find; `None` for any other number.
-    #[inline(always)]
-    pub fn leading_process(&self, rank: u32) -> Option<ProcessId> {
-        (rank < self.head.count).then(|| self.head.process(rank))
-    }
-
     fn process_in_tail(&self, rank: u32) -> ProcessId {
         let mut position = rank - self.head.count;
         match &self.tail {

@@ -116,6 +116,11 @@ pub(crate) fn seat_in(comm: &Communicator) -> Seat {
 }
 
 impl Engine {
+    #[inline(always)]
+    pub(crate) fn has_collectives_running(&self) -> bool {
+        !self.collectives.background.is_empty()
+    }
+
     #[inline]
     fn new_task(&mut self, comm: CommId) -> Box<Task> {
         let fresh =
@@ -230,7 +235,7 @@ impl Guard<'_> {
     /// Advances the nonblocking collectives, and returns whether any ended or called the user.
     #[inline]
     pub(crate) fn advance_collectives(&mut self) -> bool {
-        !self.collectives.background.is_empty() && self.advance_background()
+        self.has_collectives_running() && self.advance_background()
     }
 
     #[inline(never)]

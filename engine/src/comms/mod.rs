@@ -182,6 +182,7 @@ impl Engine {
 
     fn drop_handle(&mut self, id: CommId) {
         self.comms.0[id].usable = false;
+        self.routes.clear();
         self.release_comm(id);
     }
 

@@ -24,8 +24,7 @@ const LOWEST_ADDRESS: isize = 4096;
 pub struct TypeEntry {
     datatype: Arc<Datatype>,
     committed: bool,
-    /// Its size, if it is predefined and has no gaps; otherwise 0.
-    dense_size: u32,
+
     pub attributes: Attributes,
     pub name: Cow<'static, str>,
 }
@@ -33,9 +32,7 @@ pub struct TypeEntry {
 impl TypeEntry {
     fn new(datatype: Arc<Datatype>, committed: bool) -> TypeEntry {
         let name = datatype.named().map_or("", Predefined::name).into();
-        let is_dense = datatype.named().is_some() && datatype.size() as isize == datatype.extent();
-        let dense_size = if is_dense { datatype.size() as u32 } else { 0 };
-        TypeEntry { datatype, committed, dense_size, attributes: Attributes::default(), name }
+        TypeEntry { datatype, committed, attributes: Attributes::default(), name }
     }
 }
 
@@ -43,15 +40,22 @@ pub(crate) struct Datatypes {
     entries: Slab<kind::Type, TypeEntry>,
     /// The Fortran 90 types and pairs asked for so far. They are predefined, though they have no name.
     unnamed: Vec<TypeId>,
+    /// By id, the size of each named type that has no gaps; otherwise 0.
+    dense_sizes: [u32; 1 + Predefined::ALL.len()],
 }
 
 impl Default for Datatypes {
     fn default() -> Datatypes {
         let mut entries = Slab::reserving(Predefined::ALL.len() as u32);
+        let mut dense_sizes = [0; _];
         for named in Predefined::ALL {
-            entries.define(named_type(named), TypeEntry::new(named.datatype().clone(), true));
+            let (id, datatype) = (named_type(named), named.datatype());
+            entries.define(id, TypeEntry::new(datatype.clone(), true));
+            if datatype.size() as isize == datatype.extent() {
+                dense_sizes[id.to_bits() as usize] = datatype.size() as u32;
+            }
         }
-        Datatypes { entries, unnamed: Vec::new() }
+        Datatypes { entries, unnamed: Vec::new(), dense_sizes }
     }
 }
 
@@ -161,7 +165,10 @@ impl Engine {
     /// Where the data lies, if its type is predefined and has no gaps, and nothing about it is unusual.
     #[inline(always)]
     pub fn dense_bytes(&self, base: *mut u8, count: i64, id: TypeId) -> Option<NonNull<[u8]>> {
-        let size = self.datatypes.entries.get(id).map(|entry| entry.dense_size).filter(|&size| size != 0)?;
+        let size = *self.datatypes.dense_sizes.get(id.to_bits() as usize)?;
+        if size == 0 {
+            return None;
+        }
         let bytes = u32::try_from(count).ok()? as usize * size as usize;
         let base = NonNull::new(base).or((bytes == 0).then_some(NonNull::dangling()))?;
         Some(NonNull::slice_from_raw_parts(base, bytes))

@@ -5,6 +5,7 @@
 
 use super::cell::{Cell, Control, Shape, Slot};
 use super::ring::{Reader, Ring, Taken, Writer};
+use crate::Frame;
 
 type ShuttleCell = Cell<56>;
 
@@ -114,16 +115,24 @@ impl<'a, const CELLS: usize, const BYTES: usize> Lane<'a, CELLS, BYTES> {
     /// Consumes the frame with this number, whichever way it came.
     #[inline(always)]
     pub fn take(&mut self, number: u16) -> Option<Taken<'_>> {
+        self.take_if(number, |_| true)
+    }
+
+    /// As [`Lane::take`], but leaves a frame that `accept` refuses.
+    #[inline(always)]
+    pub fn take_if(&mut self, number: u16, accept: impl FnOnce(Frame) -> bool) -> Option<Taken<'_>> {
         for which in 0..2 {
             let Shuttle { cell, stamp, .. } = self.shuttles[which];
             let control = cell.control();
             if control.is(stamp, number) {
+                // SAFETY: it is our turn now, and the frame's borrow of the lane keeps us from writing.
+                let frame = unsafe { cell.frame(control.shape(), None) };
+                accept(frame).then_some(())?;
                 self.shuttles.swap(0, which);
                 self.shuttles[0].change_turns(true);
-                // SAFETY: it is our turn now, and the frame's borrow of the lane keeps us from writing.
-                return Some(Taken::lent(unsafe { cell.frame(control.shape(), None) }));
+                return Some(Taken::lent(frame));
             }
         }
-        self.reader.take(|control| control.number() == number)
+        self.reader.take(|control| control.number() == number, accept)
     }
 }

@@ -28,7 +28,7 @@ use doorbell::Announcement;
 use grants::{Grant, Notice};
 use segment::{InboxReader, Lane, Region, Segment};
 
-use crate::{FabricError, Flow, Frame, Limits, PeerId, Sink, Urgency};
+use crate::{FabricError, Flow, Frame, Limits, PeerId, Sink, Urgency, Word};
 
 pub use doorbell::GRACE;
 pub use segment::MAX_LANES;
@@ -207,6 +207,44 @@ impl Shm {
         true
     }
 
+    /// As [`crate::Fabric::take_tiny`].
+    #[inline(always)]
+    pub fn take_tiny<T>(
+        &mut self,
+        link: u32,
+        polls: u32,
+        mut accept: impl FnMut(&[Word; 3], &[u8]) -> Option<T>,
+    ) -> Option<T> {
+        let Link { lane: Some(lane), received, .. } = self.links.get_mut(link as usize)? else { return None };
+        for _ in 0..polls {
+            let mut verdict = None;
+            lane.take_if(
+                *received,
+                #[inline(always)]
+                |frame| {
+                    verdict
+                        .insert(
+                            frame
+                                .head
+                                .try_into()
+                                .ok()
+                                .filter(|_| frame.payload.len() <= crate::TINY_BYTES)
+                                .and_then(|head| accept(head, frame.payload)),
+                        )
+                        .is_some()
+                },
+            );
+            if let Some(accepted) = verdict {
+                *received = received.wrapping_add(accepted.is_some().into());
+                return accepted;
+            }
+            if self.inbox.peek().is_some() {
+                break;
+            }
+        }
+        None
+    }
+
     /// Hands the frames that have arrived to `sink`, and returns whether there were any.
     #[inline(always)]
     pub fn poll(&mut self, sink: &mut impl Sink) -> bool {
@@ -253,7 +291,7 @@ impl Shm {
         }
         link.received = number.wrapping_add(1);
         self.inbox_frames += 1;
-        let taken = self.inbox.take(|_| true)?;
+        let taken = self.inbox.take(|_| true, |_| true)?;
         if let Some(notice) = Notice::from_bits((prefix >> 32) as u32) {
             drop(taken);
             self.heed(index, notice);

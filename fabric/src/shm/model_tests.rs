@@ -57,7 +57,7 @@ fn an_inbox_keeps_each_writers_frames_whole_and_in_order() {
         let writers = [writer(&[1, 2]), writer(&[7])];
         // SAFETY: this is the new ring's only reader.
         let mut reader = unsafe { Reader::new(&ring) };
-        let mut next = || retry(|| reader.take(|_| true).map(|taken| value_of(taken.frame())));
+        let mut next = || retry(|| reader.take(|_| true, |_| true).map(|taken| value_of(taken.frame())));
         let seen = [next(), next(), next()];
         assert!([[1, 2, 7], [1, 7, 2], [7, 1, 2]].contains(&seen), "{seen:?}");
         writers.into_iter().for_each(|writer| writer.join().unwrap());
@@ -75,7 +75,7 @@ fn an_inbox_reuses_only_what_was_read() {
         // SAFETY: this is the new ring's only reader.
         let mut reader = unsafe { Reader::new(&ring) };
         for value in 1..=3 {
-            assert_eq!(retry(|| reader.take(|_| true).map(|taken| value_of(taken.frame()))), value);
+            assert_eq!(retry(|| reader.take(|_| true, |_| true).map(|taken| value_of(taken.frame()))), value);
         }
         writer.join().unwrap();
     });
@@ -143,7 +143,7 @@ fn a_sleeper_is_always_woken() {
         let mut sum = 0;
         while sum < 3 {
             let announcement = doorbell.announce();
-            match reader.take(|_| true) {
+            match reader.take(|_| true, |_| true) {
                 Some(taken) => sum += value_of(taken.frame()),
                 None => doorbell.sleep(announcement, Duration::MAX),
             }

@@ -251,7 +251,11 @@ impl<'a, const CELLS: usize, const BYTES: usize> Reader<'a, CELLS, BYTES> {
 
     /// Consumes the next frame, if that is published and `wanted`.
     #[inline(always)]
-    pub fn take(&mut self, wanted: impl FnOnce(Control) -> bool) -> Option<Taken<'_>> {
+    pub fn take(
+        &mut self,
+        wanted: impl FnOnce(Control) -> bool,
+        accept: impl FnOnce(Frame) -> bool,
+    ) -> Option<Taken<'_>> {
         let shape = self.peek().filter(|&control| wanted(control))?.shape();
         let (end, start) = Ring::<CELLS, BYTES>::place(self.at, shape);
         // SAFETY: the frame is published, and stays ours until `Taken` reports it freed.
@@ -267,6 +271,7 @@ impl<'a, const CELLS: usize, const BYTES: usize> Reader<'a, CELLS, BYTES> {
                 .take(8)
                 .for_each(|line| prefetch_for_read(line.as_ptr()));
         }
+        accept(frame).then_some(())?;
         self.at = end;
         let due = !end.is_within(CELLS / REPORTS_PER_LAP, BYTES / REPORTS_PER_LAP - 1, self.reported);
         if due {

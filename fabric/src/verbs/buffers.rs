@@ -2,7 +2,7 @@
 
 use std::ffi::c_uint;
 use std::io;
-use std::ptr::null_mut;
+use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
 
 use weft_os::pages::Pages;
@@ -50,6 +50,7 @@ impl Pinned {
     }
 }
 
+/// A completion's id is the address of its slot.
 struct Slot {
     request: ibv_recv_wr,
     memory: ibv_sge,
@@ -57,61 +58,85 @@ struct Slot {
 
 /// Buffers that are posted to one receive queue. Those that have been read go back in batches.
 pub struct Receives {
-    slots: Box<[Slot]>,
-    /// A chain of those that are not posted.
+    slots: NonNull<[Slot]>,
+    /// A chain of those that are not posted, and how many it lacks to be a batch.
     spent: *mut ibv_recv_wr,
-    spent_count: usize,
-    batch: usize,
+    lacking: isize,
     _memory: Pinned,
 }
 
 // SAFETY: the pointers lead only into what the structure owns.
 unsafe impl Send for Receives {}
 
+impl Drop for Receives {
+    fn drop(&mut self) {
+        // SAFETY: the slots came from a box.
+        drop(unsafe { Box::from_raw(self.slots.as_ptr()) });
+    }
+}
+
 impl Receives {
-    /// None is posted yet. A completion's id is a buffer's number plus `mark`, which must be above 32 bits.
-    pub fn new(device: &Arc<Device>, count: usize, bytes: usize, mark: u64) -> Result<Receives, Problem> {
+    const BATCHES: usize = 8;
+
+    /// None is posted yet.
+    pub fn new(device: &Arc<Device>, count: usize, bytes: usize) -> Result<Receives, Problem> {
         let stride = bytes.next_multiple_of(64);
         let memory = Pinned::new(device, count * stride, 0)?;
-        let slot = |nth| Slot {
-            request: ibv_recv_wr { wr_id: mark | nth as u64, num_sge: 1, ..Zeroed::ZERO },
-            memory: memory.piece(nth * stride, bytes),
-        };
-        let slots = (0..count).map(slot).collect();
-        let mut this =
-            Receives { slots, spent: null_mut(), spent_count: 0, batch: count.div_ceil(8), _memory: memory };
+        let slot = |nth| Slot { request: ibv_recv_wr::ZERO, memory: memory.piece(nth * stride, bytes) };
+        let slots = NonNull::from(Box::leak((0..count).map(slot).collect::<Box<[_]>>()));
+        let mut this = Receives { slots, spent: null_mut(), lacking: 0, _memory: memory };
         for nth in (0..count).rev() {
-            this.slots[nth].request.sg_list = &raw mut this.slots[nth].memory;
-            this.give_back(nth as u64);
+            // SAFETY: it is one of the slots, none of which is posted.
+            unsafe {
+                let slot = slots.cast::<Slot>().as_ptr().add(nth);
+                let (wr_id, sg_list) = (slot as u64, &raw mut (*slot).memory);
+                (*slot).request = ibv_recv_wr { wr_id, next: null_mut(), sg_list, num_sge: 1 };
+                this.give_back(wr_id);
+            }
         }
         Ok(this)
     }
 
-    /// # Safety
-    /// `done` must be a successful completion of this queue, whose buffer has not been given back.
-    #[inline(always)]
-    pub unsafe fn contents<'a>(&self, done: &ibv_wc) -> &'a mut [u8] {
-        let memory = &self.slots[done.wr_id as u32 as usize].memory;
-        // SAFETY: the device is done with the buffer, and wrote no more than fits.
-        unsafe { std::slice::from_raw_parts_mut(memory.addr as *mut u8, done.byte_len as usize) }
+    pub fn owns(&self, id: u64) -> bool {
+        id.wrapping_sub(self.slots.addr().get() as u64) < (self.slots.len() * size_of::<Slot>()) as u64
     }
 
-    pub fn piece(&self, id: u64) -> ibv_sge {
-        self.slots[id as u32 as usize].memory
+    /// The part of its buffer that a receive has filled.
+    ///
+    /// # Safety
+    /// `done` must be a successful receive, whose buffer has not been given back.
+    #[inline(always)]
+    pub unsafe fn filled(done: &ibv_wc) -> ibv_sge {
+        // SAFETY: its id is the address of a slot.
+        ibv_sge { length: done.byte_len, ..unsafe { (*(done.wr_id as *const Slot)).memory } }
+    }
+
+    /// # Safety
+    /// As for [`Receives::filled`], for as long as the bytes are used.
+    #[inline(always)]
+    pub unsafe fn contents<'a>(done: &ibv_wc) -> &'a mut [u8] {
+        // SAFETY: the device is done with the buffer, and wrote no more than fits.
+        unsafe {
+            std::slice::from_raw_parts_mut(Receives::filled(done).addr as *mut u8, done.byte_len as usize)
+        }
     }
 
     /// Returns whether a batch is ready to be posted.
+    ///
+    /// # Safety
+    /// `id` must be that of a completion of this queue, and be given back once.
     #[inline(always)]
-    pub fn give_back(&mut self, id: u64) -> bool {
-        let request = &mut self.slots[id as u32 as usize].request;
+    pub unsafe fn give_back(&mut self, id: u64) -> bool {
+        // SAFETY: it is the address of a slot that is not posted.
+        let request = unsafe { &mut (*(id as *mut Slot)).request };
         request.next = std::mem::replace(&mut self.spent, request);
-        self.spent_count += 1;
-        self.spent_count >= self.batch
+        self.lacking -= 1;
+        self.lacking <= 0
     }
 
     /// Hands `post` the chain of buffers that are not posted. There must be some.
     pub fn post(&mut self, post: impl FnOnce(*mut ibv_recv_wr) -> io::Result<()>) -> io::Result<()> {
-        self.spent_count = 0;
+        self.lacking = (self.slots.len() / Self::BATCHES) as isize;
         post(std::mem::replace(&mut self.spent, null_mut()))
     }
 }

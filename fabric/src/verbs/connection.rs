@@ -1,19 +1,20 @@
 //! Sending frames: into a ring, into the peer's shared queue, or as datagrams.
 
 use std::collections::VecDeque;
+use std::ffi::c_int;
 
 use weft_os::copy::copy_tiny;
 
 use super::Verbs;
-use super::links::Stage;
+use super::links::{Link, Stage};
 use super::rail::Rail;
-use super::rings::RingWriter;
+use super::rings::{RingWriter, Written};
 use super::send_queue::{DEPTH, Order, SendQueue};
 use super::sys::RdmaTarget;
 use crate::{Urgency, Word};
 
 /// What the low byte of an immediate says, where it is not the number of words in a frame's head. The
-/// rest is the receiver's number for the link or, in a write, for the ring.
+/// rest is the receiver's number for the link. A write's immediate is just that number.
 pub const RING_GRANT: u8 = 0x80;
 pub const WAKE_UP: u8 = 0x81;
 
@@ -21,12 +22,12 @@ pub struct Connection {
     /// It carries all frames.
     pub first: SendQueue,
     pub second: Option<SendQueue>,
-    their_link: u32,
+    pub their_link: u32,
     pub their_feedback: RdmaTarget,
     /// What the ports of both ends take at once.
     pub most_transfer_bytes: usize,
     pub ring_there: Option<RingWriter>,
-    pub ring_here: Option<u8>,
+
     pub small_arrivals: u32,
     /// The reads with pieces that are not posted, oldest first.
     pub reads: VecDeque<u32>,
@@ -47,7 +48,7 @@ impl Connection {
             their_feedback,
             most_transfer_bytes,
             ring_there: None,
-            ring_here: None,
+
             small_arrivals: 0,
             reads: VecDeque::new(),
         })
@@ -98,14 +99,44 @@ impl Verbs {
     /// Sends a tiny frame if it can go inline at once.
     #[inline(always)]
     pub fn send_tiny(&mut self, link: u32, head: [u64; 3], payload: &[u8]) -> bool {
+        let Some(Link { stage: Stage::Connected(connection), .. }) = self.links.get_mut(link as usize) else {
+            return false;
+        };
+        match connection.write_tiny(head, payload) {
+            Written::Quietly => true,
+            Written::No => self.send_tiny_in_full(link, head[0], head[1], head[2], payload),
+            Written::With { refusal } => {
+                self.follow_write(link, refusal);
+                true
+            }
+        }
+    }
+
+    /// The head comes in pieces so that the caller need not keep it in memory.
+    #[cold]
+    fn send_tiny_in_full(&mut self, link: u32, first: u64, second: u64, third: u64, payload: &[u8]) -> bool {
         let Some((connection, rail)) = self.connected(link) else { return false };
-        connection.send_small(
-            &mut rail.outlet,
-            &head,
-            payload.len(),
-            #[inline(always)]
-            |out| copy_tiny(out, payload),
-        )
+        let went = connection.send_small(&mut rail.outlet, &[first, second, third], payload.len(), |out| {
+            copy_tiny(out, payload)
+        });
+        // A process that is never idle has no other reason to take its slots back.
+        if connection.first.room(&rail.outlet) <= DEPTH / 2 {
+            let rail = connection.first.rail;
+            self.reap(rail);
+        }
+        if let Some((connection, rail)) = self.connected(link) {
+            connection.prepare_tiny_writes(&rail.outlet);
+        }
+        went
+    }
+
+    #[cold]
+    fn follow_write(&mut self, link: u32, refusal: c_int) {
+        let Some((connection, rail)) = self.connected(link) else { return };
+        match refusal {
+            0 => connection.wake_reader(&mut rail.outlet),
+            _ => rail.outlet.refusal = refusal,
+        }
     }
 
     /// Whether a frame would probably go now. If not, what it waits for has been set going.

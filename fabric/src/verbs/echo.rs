@@ -33,7 +33,7 @@ pub struct Echo {
 impl Echo {
     pub fn new(port: &Port, seal: Seal) -> Result<Echo, Problem> {
         let bytes = ROUTE_HEADER_BYTES + usize::from(port.address.mtu_bytes);
-        let mut receives = Receives::new(&port.device, BUFFERS, bytes, 0)?;
+        let mut receives = Receives::new(&port.device, BUFFERS, bytes)?;
         let make = || {
             let channel = Channel::new(&port.device)?;
             let completions = CompletionQueue::new(&channel, BUFFERS)?;
@@ -60,9 +60,11 @@ impl Echo {
             let [done] = done;
             if !(done.status == IBV_WC_SUCCESS && done.opcode == IBV_WC_RECV && self.answer(&done).is_some())
             {
-                self.receives.give_back(done.wr_id);
-                // SAFETY: the buffers outlive the queue pair.
-                self.receives.post(|chain| unsafe { self.queue_pair.post_receives(chain) })?;
+                // SAFETY: a pong has the id of its ping, and the buffers outlive the queue pair.
+                unsafe {
+                    self.receives.give_back(done.wr_id);
+                    self.receives.post(|chain| self.queue_pair.post_receives(chain))?;
+                }
             }
             if done.status != IBV_WC_SUCCESS {
                 return Err(io::ErrorKind::BrokenPipe.into());
@@ -74,14 +76,14 @@ impl Echo {
     /// The pong leaves from the buffer that the ping came in.
     fn answer(&mut self, arrival: &ibv_wc) -> Option<()> {
         // SAFETY: the completion is a successful receive, whose buffer is still ours.
-        let buffer = unsafe { self.receives.contents(arrival) };
+        let (buffer, filled) = unsafe { (Receives::contents(arrival), Receives::filled(arrival)) };
         let (label, _) = self.seal.read(buffer)?;
         let Purpose::Ping(path) = label.purpose else { return None };
         let own = Postbox { address: self.port.address, number: self.number() };
         let room = &mut [0; MOST_LABEL_BYTES];
         let pong = self.seal.write(room, label.from, own, Purpose::Pong(path));
         buffer.get_mut(..pong.len())?.copy_from_slice(pong);
-        let mut memory = ibv_sge { length: pong.len() as u32, ..self.receives.piece(arrival.wr_id) };
+        let mut memory = ibv_sge { length: pong.len() as u32, ..filled };
         let mut request = ibv_send_wr::of(IBV_WR_SEND, &mut memory);
         (request.wr_id, request.send_flags) = (arrival.wr_id, IBV_SEND_SIGNALED);
         self.handles.forget_failures();

@@ -134,7 +134,7 @@ impl Verbs {
     /// `None` if the step makes no sense.
     pub(super) fn hear_step(&mut self, link: u32, step: &[u8]) -> Option<()> {
         let gives_way = self.seal.index > self.links[link as usize].index;
-        let stage = std::mem::replace(&mut self.links[link as usize].stage, Stage::Unused);
+        let stage = std::mem::take(&mut self.links[link as usize].stage);
         self.links[link as usize].stage = match (stage, postcard::from_bytes(step).ok()?) {
             (Stage::Asked(queues), Step::Ask { .. }) if !gives_way => Stage::Asked(queues),
             (Stage::Asked(queues), Step::Ask { side, ports, .. }) => {

@@ -11,6 +11,7 @@ use super::connection::Connection;
 use super::datagrams::{Destination, Stream};
 use super::ports::{Address, Description};
 use super::postbox::Postbox;
+use super::rings::RingReader;
 use super::send_queue::SendQueue;
 use crate::PeerId;
 use crate::networks::Paths;
@@ -27,7 +28,9 @@ pub struct Name {
     pub numbers: Box<[[u32; 2]]>,
 }
 
+#[derive(Default)]
 pub enum Stage {
+    #[default]
     Unused,
     /// It has been asked for a connection over these queues.
     Asked(Vec<SendQueue>),
@@ -40,9 +43,12 @@ pub enum Stage {
     },
 }
 
+/// A link's number is its peer's, so the table has blanks for those of other transports.
+#[derive(Default)]
 pub struct Link {
     pub stage: Stage,
-    pub peer: PeerId,
+    /// The ring that the peer writes here.
+    pub ring: Option<Box<RingReader>>,
     pub index: u32,
     pub stream: Stream,
     /// Known once the peer's card has come.
@@ -76,24 +82,16 @@ pub struct Directory {
 impl Verbs {
     pub(super) fn link(&mut self, index: u32, paths: &mut Paths) -> u32 {
         *self.directory.link_of.entry(index).or_insert_with(|| {
-            let link = self.links.len() as u32;
-            self.links.push(Link {
-                stage: Stage::Unused,
-                peer: paths.add(Paths::VERBS, link),
-                index,
-                stream: Stream::default(),
-                site: None,
-                numbers: Box::default(),
-                is_card_wanted: false,
-            });
+            let link = paths.add(Paths::VERBS, 0).link();
+            self.links.resize_with(link as usize, Link::default);
+            self.links.push(Link { index, ..Link::default() });
             link
         })
     }
 
     /// The peer with this index in the job. Its card is not looked up until it is sent to.
     pub fn peer(&mut self, index: u32, paths: &mut Paths) -> PeerId {
-        let link = self.link(index, paths);
-        self.links[link as usize].peer
+        PeerId::new(self.link(index, paths))
     }
 
     pub fn take_wanted(&mut self) -> Option<u32> {

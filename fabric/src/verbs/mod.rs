@@ -58,7 +58,9 @@ const POOLS_PER_LIMIT: usize = 8;
 pub(crate) struct Verbs {
     links: Vec<Link>,
     transfers: transfers::Transfers,
-    rings: Vec<rings::RingReader>,
+    /// The links whose rings are polled, and how many links have a ring.
+    polled: Vec<u32>,
+    ring_count: u32,
     rails: Vec<Rail>,
     _echo: EchoThread,
     name: Vec<u8>,
@@ -67,7 +69,7 @@ pub(crate) struct Verbs {
     budget: handshake::Budget,
     /// A bit for each rail.
     used_rails: u8,
-    polls_rings: bool,
+
     has_chores: bool,
     pauses: u32,
     tendings: u32,
@@ -162,7 +164,8 @@ impl Verbs {
         Ok(Verbs {
             links: Vec::new(),
             transfers: transfers::Transfers::new(options, pinning.clone()),
-            rings: Vec::new(),
+            polled: Vec::new(),
+            ring_count: 0,
             budget: handshake::Budget::new(halves.fold(options.queue_pairs, u32::min) / sharers),
             rails,
             _echo: echo,
@@ -170,7 +173,7 @@ impl Verbs {
             directory: Default::default(),
             datagrams: Default::default(),
             used_rails: 1,
-            polls_rings: false,
+
             has_chores: false,
             pauses: 0,
             tendings: 0,

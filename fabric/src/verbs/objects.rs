@@ -237,7 +237,9 @@ impl CompletionQueue {
     #[inline(always)]
     pub fn poll(&self, entries: &mut [ibv_wc]) -> usize {
         // SAFETY: there is room for that many entries.
-        unsafe { (self.poll)(self.raw.raw(), entries.len() as c_int, entries.as_mut_ptr()) }.max(0) as usize
+        unsafe { (self.poll)(self.raw.raw(), entries.len() as c_int, entries.as_mut_ptr()) }
+            .try_into()
+            .unwrap_or(0)
     }
 
     /// Asks for one notice on the channel, of the next entry. Earlier ones bring none.

@@ -4,14 +4,15 @@ use std::os::fd::RawFd;
 use std::time::{Duration, Instant};
 
 use super::Verbs;
+use super::buffers::Receives;
 use super::connection::RING_GRANT;
 use super::handshake::HANDSHAKE;
 use super::links::Stage;
-use super::rail::{COMPLETIONS_PER_POLL, DATAGRAM_MARK};
+use super::rail::COMPLETIONS_PER_POLL;
 use super::send_queue::{Duty, Ticket};
 use super::sys::*;
 use crate::networks::Paths;
-use crate::{Flow, Frame, Sink, Word};
+use crate::{Flow, Frame, PeerId, Sink, Word};
 
 const FRAMES_PER_RING: usize = 32;
 
@@ -39,7 +40,7 @@ impl Verbs {
     #[inline(always)]
     pub fn poll(&mut self, paths: &mut Paths, sink: &mut impl Sink) -> bool {
         let mut busy = false;
-        if self.polls_rings
+        if !self.polled.is_empty()
             && let Some(flow) = self.poll_rings(sink)
         {
             self.pauses = self.pauses.wrapping_add(1);
@@ -59,16 +60,51 @@ impl Verbs {
         busy
     }
 
+    /// As [`crate::Fabric::take_tiny`].
+    #[inline(always)]
+    pub fn take_tiny<T>(
+        &mut self,
+        link: u32,
+        mut polls: u32,
+        mut accept: impl FnMut(&[Word; 3], &[u8]) -> Option<T>,
+    ) -> Option<T> {
+        let ring = self.links.get_mut(link as usize)?.ring.as_mut()?;
+        let accepted = if ring.is_polled {
+            while !ring.has_frame() {
+                polls = polls.checked_sub(1).filter(|&left| left > 0)?;
+            }
+            let (head, payload) = ring.tiny_frame()?;
+            accept(head, payload)?
+        } else {
+            let rail = self.rails.get_mut(usize::from(ring.rail))?;
+            while !rail.fetch() {
+                polls = polls.checked_sub(1).filter(|&left| left > 0)?;
+            }
+            let id = rail.next_arrival().wr_id;
+            rail.next_write().filter(|&writer| writer == link)?;
+            let (head, payload) = ring.tiny_frame()?;
+            let accepted = accept(head, payload)?;
+            // SAFETY: only connections carry writes.
+            unsafe { rail.finish_arrival(id) };
+            accepted
+        };
+        if ring.advance() {
+            self.tell_progress(link);
+        }
+        Some(accepted)
+    }
+
     /// What the sink said last, if there was any frame.
     #[inline(always)]
     fn poll_rings(&mut self, sink: &mut impl Sink) -> Option<Flow> {
         let mut flow = None;
-        for number in 0..self.rings.len() {
+        for nth in 0..self.polled.len() {
+            let link = self.polled[nth];
             for _ in 0..FRAMES_PER_RING {
-                if !self.rings.get(number).is_some_and(|ring| ring.is_polled && ring.has_frame()) {
+                if !self.has_ring_frame(link) {
                     break;
                 }
-                if *flow.insert(self.read_ring(number, sink)) == Flow::Pause {
+                if *flow.insert(self.read_ring(link, sink)) == Flow::Pause {
                     break;
                 }
             }
@@ -77,12 +113,17 @@ impl Verbs {
     }
 
     #[inline(always)]
-    fn read_ring(&mut self, number: usize, sink: &mut impl Sink) -> Flow {
-        let Some(ring) = self.rings.get_mut(number) else { return self.garbled() };
+    fn has_ring_frame(&self, link: u32) -> bool {
+        self.links[link as usize].ring.as_ref().is_some_and(|ring| ring.has_frame())
+    }
+
+    #[inline(always)]
+    fn read_ring(&mut self, link: u32, sink: &mut impl Sink) -> Flow {
+        let Some(ring) = self.ring(link) else { return self.garbled() };
         let Some(frame) = ring.frame() else { return self.garbled() };
-        let flow = sink.frame(ring.peer, frame);
+        let flow = sink.frame(PeerId::new(link), frame);
         if ring.advance() {
-            self.tell_progress(number);
+            self.tell_progress(link);
         }
         flow
     }
@@ -94,15 +135,14 @@ impl Verbs {
             return rail.outlet.awaited > 0 && self.reap(number);
         }
         while let rail = &mut self.rails[usize::from(number)]
-            && let Some(done) = rail.next_arrival()
+            && rail.has_arrival()
         {
-            let flow = if done.status == IBV_WC_SUCCESS && done.opcode == IBV_WC_RECV_RDMA_WITH_IMM {
-                let (id, ring) = (done.wr_id, done.imm_data);
-                rail.give_back(id);
-                self.read_ring(ring as usize, sink)
+            let flow = if let Some(link) = rail.next_write() {
+                // SAFETY: only connections carry writes.
+                unsafe { rail.finish_arrival(rail.next_arrival().wr_id) };
+                self.read_ring(link, sink)
             } else {
-                let done = *done;
-                self.arrive(number, &done, paths, sink)
+                self.arrive(number, paths, sink)
             };
             if flow == Flow::Pause {
                 break;
@@ -111,37 +151,39 @@ impl Verbs {
         true
     }
 
-    /// Handles what came in a receive buffer.
+    /// Handles the next arrival, which came in a receive buffer.
     #[inline(never)]
-    fn arrive(&mut self, rail: u8, done: &ibv_wc, paths: &mut Paths, sink: &mut impl Sink) -> Flow {
+    fn arrive(&mut self, rail: u8, paths: &mut Paths, sink: &mut impl Sink) -> Flow {
+        let done = &{ *self.rails[usize::from(rail)].next_arrival() };
         if done.status != IBV_WC_SUCCESS {
+            self.rails[usize::from(rail)].skip_arrival();
             self.fail_by(rail, done);
             return Flow::Pause;
         }
-        if done.wr_id & DATAGRAM_MARK != 0 {
+        if self.rails[usize::from(rail)].is_next_a_datagram() {
             return self.arrive_as_datagram(rail, done, paths, sink);
         }
         let (link, what) = (done.imm_data >> 8, done.imm_data as u8);
-        let (Some(landing), Some(from)) =
-            (&self.rails[usize::from(rail)].landing, self.links.get_mut(link as usize))
-        else {
+        let Some(from) = self.links.get_mut(link as usize) else {
+            self.rails[usize::from(rail)].skip_arrival();
             return self.garbled();
         };
         // SAFETY: the receive has succeeded, and its buffer is given back only below.
-        let message = unsafe { landing.receives.contents(done) };
+        let message = unsafe { Receives::contents(done) };
         if let Stage::Accepted(_) = from.stage
-            && let Stage::Accepted(connection) = std::mem::replace(&mut from.stage, Stage::Unused)
+            && let Stage::Accepted(connection) = std::mem::take(&mut from.stage)
         {
             from.stage = Stage::Connected(connection);
         }
         let flow = if what >= RING_GRANT {
             self.hear_of_ring(link, what, message).map(|()| Flow::Continue)
         } else {
-            let flow = frame_of(message, what).map(|frame| sink.frame(from.peer, frame));
+            let flow = frame_of(message, what).map(|frame| sink.frame(PeerId::new(link), frame));
             self.count_arrival(link, message.len());
             flow
         };
-        self.rails[usize::from(rail)].give_back(done.wr_id);
+        // SAFETY: it is no datagram, and is still the next.
+        unsafe { self.rails[usize::from(rail)].finish_arrival(done.wr_id) };
         flow.unwrap_or_else(|| self.garbled())
     }
 
@@ -154,14 +196,15 @@ impl Verbs {
         sink: &mut impl Sink,
     ) -> Flow {
         // SAFETY: the receive has succeeded, and its buffer is given back only below.
-        let buffer = unsafe { self.rails[usize::from(rail)].datagram_receives.contents(done) };
+        let buffer = unsafe { Receives::contents(done) };
         let whole = self.receive_datagram(rail, buffer, paths);
-        self.rails[usize::from(rail)].give_back_datagram(done.wr_id);
+        // SAFETY: it is a datagram, and is still the next.
+        unsafe { self.rails[usize::from(rail)].finish_datagram(done.wr_id) };
         self.has_chores = true;
         let Some((link, message)) = whole else { return Flow::Continue };
         let understood = message.split_first().and_then(|(&what, rest)| match what {
             HANDSHAKE => self.hear_step(link, rest),
-            _ => frame_of(rest, what).map(|frame| _ = sink.frame(self.links[link as usize].peer, frame)),
+            _ => frame_of(rest, what).map(|frame| _ = sink.frame(PeerId::new(link), frame)),
         });
         // Never a pause: the datagrams that are left would go unconfirmed, and be sent again.
         understood.map_or_else(|| self.garbled(), |()| Flow::Continue)
@@ -252,7 +295,7 @@ impl Verbs {
             self.check_refusal(number);
         }
         busy |= self.has_chores || self.fault.is_some() || !self.directory.wanted.is_empty();
-        busy |= self.rings.iter().any(|ring| ring.is_polled && ring.has_frame());
+        busy |= self.polled.iter().any(|&link| self.has_ring_frame(link));
         let may_straggle =
             self.notices_under_way > 0 || self.last_notice.is_some_and(|at| at.elapsed() < STRAGGLER_TIME);
         (!busy).then_some(are_writers_told && !may_straggle && self.datagrams.is_idle())

@@ -15,9 +15,6 @@ use super::{BUFFER_BYTES, Problem};
 const SEND_COMPLETIONS: usize = 1024;
 pub const COMPLETIONS_PER_POLL: usize = 16;
 
-/// In the id of a receive for datagrams.
-pub const DATAGRAM_MARK: u64 = 1 << 32;
-
 /// What a port needs only once it has a connection.
 pub struct Landing {
     pub queue: Arc<SharedQueue>,
@@ -33,9 +30,10 @@ pub struct Rail {
     pub landing: Option<Landing>,
     pub outlet: Outlet,
     pub arrivals: Arc<CompletionQueue>,
-    /// Arrivals that have been fetched, and which of them have not been handled.
+    /// Arrivals that have been fetched, how many, and how many of them have been handled.
     fetched: [ibv_wc; COMPLETIONS_PER_POLL],
-    unhandled: std::ops::Range<usize>,
+    count: usize,
+    handled: usize,
     pub channel: Arc<Channel>,
     pub port: Port,
     buffers: usize,
@@ -47,7 +45,7 @@ impl Rail {
         let (device, limits) = (&port.device, &port.device.limits);
         let buffers = buffers.min(limits.max_qp_wr as usize).min(limits.max_srq_wr as usize);
         let datagram_bytes = ROUTE_HEADER_BYTES + usize::from(port.address.mtu_bytes);
-        let mut datagram_receives = Receives::new(device, buffers, datagram_bytes, DATAGRAM_MARK)?;
+        let mut datagram_receives = Receives::new(device, buffers, datagram_bytes)?;
         let staging = Staging::new(device, BUFFER_BYTES, buffers)?;
         let make = || {
             let (channel, capacity) = (Channel::new(device)?, SEND_COMPLETIONS.min(limits.max_cqe as usize));
@@ -67,7 +65,8 @@ impl Rail {
                 outlet: Outlet { completions, awaited: 0, capacity, staging, refusal: 0, scratch, device },
                 arrivals,
                 fetched: [ibv_wc::ZERO; COMPLETIONS_PER_POLL],
-                unhandled: 0..0,
+                count: 0,
+                handled: 0,
                 channel,
                 port: port.clone(),
                 buffers,
@@ -89,7 +88,7 @@ impl Rail {
             none => {
                 let feedback =
                     Pinned::new(device, job_size as usize * FEEDBACK_BYTES, IBV_ACCESS_REMOTE_WRITE)?;
-                let mut receives = Receives::new(device, self.buffers, BUFFER_BYTES, 0)?;
+                let mut receives = Receives::new(device, self.buffers, BUFFER_BYTES)?;
                 let queue = SharedQueue::new(device, self.buffers).map_err(unmade)?;
                 // SAFETY: the buffers outlive the queue.
                 receives.post(|chain| unsafe { queue.post(chain) }).map_err(unmade)?;
@@ -103,26 +102,57 @@ impl Rail {
     /// Whether an arrival waits to be handled.
     #[inline(always)]
     pub fn fetch(&mut self) -> bool {
-        if self.unhandled.is_empty() {
-            self.unhandled = 0..self.arrivals.poll(&mut self.fetched);
+        if self.has_arrival() {
+            return true;
         }
-        !self.unhandled.is_empty()
+        let count = self.arrivals.poll(&mut self.fetched);
+        if count > 0 {
+            (self.handled, self.count) = (0, count);
+        }
+        count > 0
     }
 
     #[inline(always)]
-    pub fn next_arrival(&mut self) -> Option<&ibv_wc> {
-        self.unhandled.next().map(|nth| &self.fetched[nth % COMPLETIONS_PER_POLL])
+    pub fn has_arrival(&self) -> bool {
+        self.handled != self.count
     }
 
-    /// The buffer of an arrival on a connection is free again.
+    /// There must be one.
     #[inline(always)]
-    pub fn give_back(&mut self, id: u64) {
-        if self.landing.as_mut().is_some_and(|landing| landing.receives.give_back(id)) {
+    pub fn next_arrival(&self) -> &ibv_wc {
+        &self.fetched[self.handled % COMPLETIONS_PER_POLL]
+    }
+
+    /// The link whose ring was written, if that is what the next arrival tells.
+    #[inline(always)]
+    pub fn next_write(&self) -> Option<u32> {
+        let ibv_wc { status, opcode, imm_data, .. } = *self.next_arrival();
+        (status == IBV_WC_SUCCESS && opcode == IBV_WC_RECV_RDMA_WITH_IMM).then_some(imm_data)
+    }
+
+    pub fn is_next_a_datagram(&self) -> bool {
+        self.datagram_receives.owns(self.next_arrival().wr_id)
+    }
+
+    /// Passes over the next arrival, whose buffer is not used again.
+    pub fn skip_arrival(&mut self) {
+        self.handled += 1;
+    }
+
+    /// Ends the next arrival, and frees its buffer.
+    ///
+    /// # Safety
+    /// It must have this id, and have come on a connection.
+    #[inline(always)]
+    pub unsafe fn finish_arrival(&mut self, id: u64) {
+        self.handled += 1;
+        // SAFETY: connections receive only through the landing.
+        if self.landing.as_mut().is_some_and(|landing| unsafe { landing.receives.give_back(id) }) {
             self.post_receives();
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn post_receives(&mut self) {
         let Some(Landing { queue, receives, .. }) = &mut self.landing else { return };
         // SAFETY: the buffers outlive the queue.
@@ -130,8 +160,14 @@ impl Rail {
         self.note(posted);
     }
 
-    pub fn give_back_datagram(&mut self, id: u64) {
-        if self.datagram_receives.give_back(id) {
+    /// As [`Rail::finish_arrival`].
+    ///
+    /// # Safety
+    /// The next arrival must have this id, and be a datagram.
+    pub unsafe fn finish_datagram(&mut self, id: u64) {
+        self.handled += 1;
+        // SAFETY: as the caller promises.
+        if unsafe { self.datagram_receives.give_back(id) } {
             // SAFETY: the buffers outlive the queue pair.
             let post = |chain| unsafe { self.datagram_queue.queue_pair.post_receives(chain) };
             let posted = self.datagram_receives.post(post);

@@ -5,9 +5,11 @@
 //! completion. The reader answers with single bytes, which cannot tear: how far it has read, and that
 //! it is about to sleep, since a plain write wakes nobody.
 
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use serde::{Deserialize, Serialize};
+use weft_os::copy::copy_tiny;
 
 use super::Verbs;
 use super::buffers::Pinned;
@@ -15,7 +17,7 @@ use super::connection::{Connection, RING_GRANT, WAKE_UP, write_head};
 use super::rail::Rail;
 use super::send_queue::{Duty, Order, Outlet};
 use super::sys::*;
-use crate::{Frame, PeerId, Word};
+use crate::{Frame, TINY_BYTES, Word};
 
 const SLOTS: u32 = 256;
 const SLOT_BYTES: usize = 256;
@@ -35,9 +37,13 @@ pub const FEEDBACK_BYTES: usize = 2;
 const TRAILER_BYTES: usize = 3;
 
 #[inline(always)]
-fn written_bytes(frame_bytes: usize) -> usize {
-    (frame_bytes + TRAILER_BYTES).next_multiple_of(size_of::<Word>())
+const fn written_bytes(frame_bytes: usize) -> usize {
+    (frame_bytes + TRAILER_BYTES + size_of::<Word>() - 1) & !(size_of::<Word>() - 1)
 }
+
+const MOST_TINY_BYTES: u8 = TINY_BYTES as u8;
+const TINY_HEAD_BYTES: usize = size_of::<[Word; 3]>();
+const TINY_WRITE_BYTES: usize = written_bytes(TINY_HEAD_BYTES + TINY_BYTES);
 
 /// Where the slot of the frame with this number ends.
 #[inline(always)]
@@ -55,7 +61,6 @@ fn lap(number: u32) -> u8 {
 struct Grant {
     address: u64,
     key: u32,
-    number: u8,
     is_polled: bool,
 }
 
@@ -65,6 +70,17 @@ pub struct RingWriter {
     /// In the rail's memory, which outlives its connections.
     feedback: &'static [AtomicU8; FEEDBACK_BYTES],
     sleeps_answered: u8,
+    /// What a tiny frame's request has in common with the next, and its bytes.
+    tiny: (ibv_send_wr, ibv_sge, [u8; TINY_WRITE_BYTES]),
+}
+
+pub enum Written {
+    No,
+    Quietly,
+    /// The device refused it, or else the reader must be woken.
+    With {
+        refusal: c_int,
+    },
 }
 
 impl Rail {
@@ -78,6 +94,40 @@ impl Rail {
 }
 
 impl Connection {
+    /// Writes a tiny frame into the ring, if [`Connection::prepare_tiny_writes`] has made room for it.
+    #[inline(always)]
+    pub fn write_tiny(&mut self, head: [u64; 3], payload: &[u8]) -> Written {
+        if payload.len() > TINY_BYTES || !self.first.take_quiet_slot() {
+            return Written::No;
+        }
+        let ring = self.ring_there.as_mut().expect("slots are set aside only for a ring");
+        let ((request, memory, out), bytes) =
+            (&mut ring.tiny, written_bytes(TINY_HEAD_BYTES + payload.len()));
+        out[bytes - TRAILER_BYTES..bytes].copy_from_slice(&[payload.len() as u8, 3, lap(ring.written)]);
+        copy_tiny(&mut write_head(out, &head)[..payload.len()], payload);
+        memory.length = bytes as u32;
+        // SAFETY: a ring's order is a write, and inline data is read before the call returns.
+        let refusal = unsafe {
+            request.wr.rdma.remote_addr =
+                ring.order.target.rdma.remote_addr + (slot_end(ring.written) - bytes) as u64;
+            ring.written = ring.written.wrapping_add(1);
+            self.first.queue_pair.post(request)
+        };
+        if refusal == 0 && !ring.must_wake() { Written::Quietly } else { Written::With { refusal } }
+    }
+
+    pub fn prepare_tiny_writes(&mut self, outlet: &Outlet) {
+        let Some(ring) =
+            self.ring_there.as_mut().filter(|_| self.first.queue_pair.inline_bytes >= TINY_WRITE_BYTES)
+        else {
+            return;
+        };
+        self.first.set_aside_quiet_slots(outlet, ring.room());
+        let (request, memory, out) = &mut ring.tiny;
+        memory.addr = out.as_ptr() as u64;
+        request.sg_list = memory;
+    }
+
     /// Sends a frame that fits inline, into the ring if that has room. False if it does not go.
     #[inline(always)]
     pub fn send_small(
@@ -95,7 +145,7 @@ impl Connection {
         }
         let mut order = self.order(head.len() as u8);
         let (mut trailer, mut sent_bytes) = ([payload_bytes as u8, head.len() as u8, 0], frame_bytes);
-        if let Some(ring) = self.ring_there.as_mut().filter(|ring| ring.has_room()) {
+        if let Some(ring) = self.ring_there.as_mut().filter(|ring| ring.room() > 0) {
             (order, trailer[2], sent_bytes) = (ring.order, lap(ring.written), bytes);
             // SAFETY: a ring's order is a write.
             unsafe { order.target.rdma.remote_addr += (slot_end(ring.written) - bytes) as u64 };
@@ -105,17 +155,19 @@ impl Connection {
         out[bytes - TRAILER_BYTES..].copy_from_slice(&trailer);
         fill(write_head(&mut out[..frame_bytes], head));
         self.first.send_inline(outlet, order, sent_bytes, |_| {});
-        // Only after the write: a notice that came just before it would otherwise be missed.
-        if self.ring_there.as_ref().is_some_and(|ring| ring.sleeps() != ring.sleeps_answered) {
+        if self.ring_there.as_ref().is_some_and(RingWriter::must_wake) {
             self.wake_reader(outlet);
         }
         true
     }
 
     #[cold]
-    fn wake_reader(&mut self, outlet: &mut Outlet) {
-        self.ring_there.iter_mut().for_each(|ring| ring.sleeps_answered = ring.sleeps());
-        self.first.send_inline(outlet, self.order(WAKE_UP), 0, |_| {});
+    pub fn wake_reader(&mut self, outlet: &mut Outlet) {
+        let (order, Some(ring)) = (self.order(WAKE_UP), &mut self.ring_there) else { return };
+        let sleeps = ring.sleeps();
+        if self.first.send(outlet, order, 0, |_| {}) {
+            ring.sleeps_answered = sleeps;
+        }
     }
 
     fn tell_writer(&mut self, outlet: &mut Outlet, place: usize, value: u8, duty: Duty) -> bool {
@@ -128,9 +180,16 @@ impl Connection {
 
 impl RingWriter {
     #[inline(always)]
-    fn has_room(&self) -> bool {
+    fn room(&self) -> usize {
         let read = self.feedback[BATCHES_READ].load(Ordering::Acquire);
-        ((self.written / BATCH_SLOTS) as u8).wrapping_sub(read) < (SLOTS / BATCH_SLOTS) as u8
+        let unread_batches = ((self.written / BATCH_SLOTS) as u8).wrapping_sub(read);
+        SLOTS.saturating_sub(u32::from(unread_batches) * BATCH_SLOTS + self.written % BATCH_SLOTS) as usize
+    }
+
+    /// To be asked after a write, since a notice may come just before it.
+    #[inline(always)]
+    fn must_wake(&self) -> bool {
+        self.sleeps() != self.sleeps_answered
     }
 
     #[inline(always)]
@@ -141,8 +200,7 @@ impl RingWriter {
 
 pub struct RingReader {
     memory: Pinned,
-    pub peer: PeerId,
-    link: u32,
+    pub rail: u8,
     read: u32,
     pub is_polled: bool,
     sleeps: u8,
@@ -178,6 +236,21 @@ impl RingReader {
         Some(Frame { head: head.as_chunks().0, payload: rest.get(..payload_bytes)? })
     }
 
+    /// As [`RingReader::frame`], if the frame is tiny.
+    #[inline(always)]
+    pub fn tiny_frame(&self) -> Option<(&[Word; 3], &[u8])> {
+        // SAFETY: as for `frame`.
+        let slot = unsafe { &*self.slot() };
+        let [.., payload_bytes @ ..=MOST_TINY_BYTES, 3, _] = *slot else { return None };
+        let payload_bytes = usize::from(payload_bytes);
+        let start = SLOT_BYTES - written_bytes(TINY_HEAD_BYTES + payload_bytes);
+        // SAFETY: a slot has room for any tiny frame.
+        Some(unsafe {
+            let frame = slot.as_ptr().add(start);
+            (&*frame.cast(), std::slice::from_raw_parts(frame.add(TINY_HEAD_BYTES), payload_bytes))
+        })
+    }
+
     /// Frees the frame's slot, and returns whether it is time to tell the writer.
     #[inline(always)]
     pub fn advance(&mut self) -> bool {
@@ -187,27 +260,31 @@ impl RingReader {
 }
 
 impl Verbs {
+    #[inline(always)]
+    pub(super) fn ring(&mut self, link: u32) -> Option<&mut RingReader> {
+        self.links.get_mut(link as usize)?.ring.as_deref_mut()
+    }
+
     /// If there is no room for that, the writer's frames come the other way, and each tries again.
-    #[inline(never)]
-    pub(super) fn tell_progress(&mut self, number: usize) {
-        let RingReader { link, read, batches_told, .. } = self.rings[number];
+    #[cold]
+    pub(super) fn tell_progress(&mut self, link: u32) -> Option<()> {
+        let RingReader { read, batches_told, .. } = *self.ring(link)?;
         let batches = (read / BATCH_SLOTS) as u8;
-        if batches != batches_told
-            && self.has_room(link)
-            && let Some((connection, rail)) = self.connected(link)
-            && connection.tell_writer(&mut rail.outlet, BATCHES_READ, batches, Duty::None)
-        {
-            self.rings[number].batches_told = batches;
-        }
+        (batches != batches_told && self.has_room(link)).then_some(())?;
+        let (connection, rail) = self.connected(link)?;
+        connection.tell_writer(&mut rail.outlet, BATCHES_READ, batches, Duty::None).then_some(())?;
+        self.ring(link)?.batches_told = batches;
+        Some(())
     }
 
     /// For a frame that came through the shared queue.
     #[inline(always)]
     pub(super) fn count_arrival(&mut self, link: u32, bytes: usize) {
-        let Some((connection, _)) = self.connected(link) else { return };
-        if let Some(number) = connection.ring_here {
-            self.tell_progress(number.into());
-        } else if written_bytes(bytes) <= connection.first.queue_pair.inline_bytes {
+        if self.ring(link).is_some() {
+            self.tell_progress(link);
+        } else if let Some((connection, _)) = self.connected(link)
+            && written_bytes(bytes) <= connection.first.queue_pair.inline_bytes
+        {
             connection.small_arrivals = connection.small_arrivals.wrapping_add(1);
             if connection.small_arrivals.is_multiple_of(BUSY_ARRIVALS) {
                 self.grant_ring(link);
@@ -217,71 +294,65 @@ impl Verbs {
 
     #[cold]
     fn grant_ring(&mut self, link: u32) -> Option<()> {
-        let (number, peer) = (self.rings.len() as u8, self.links[link as usize].peer);
-        (u32::from(number) < self.options.rings).then_some(())?;
+        (self.ring_count < self.options.rings).then_some(())?;
         let (connection, rail) = self.connected(link)?;
         let memory =
             Pinned::new(&rail.port.device, SLOTS as usize * SLOT_BYTES, IBV_ACCESS_REMOTE_WRITE).ok()?;
         let RdmaTarget { remote_addr: address, rkey: key } = memory.target(0);
         let is_polled = connection.first.queue_pair.writes_land_in_order();
-        let grant = postcard::to_stdvec(&Grant { address, key, number, is_polled }).ok()?;
+        let grant = postcard::to_stdvec(&Grant { address, key, is_polled }).ok()?;
         let order = connection.order(RING_GRANT);
         connection
             .first
             .send(&mut rail.outlet, order, grant.len(), |out| out.copy_from_slice(&grant))
             .then_some(())?;
-        connection.ring_here = Some(number);
-        self.rings.push(RingReader {
-            memory,
-            peer,
-            link,
-            read: 0,
-            is_polled,
-            sleeps: 0,
-            is_armed: false,
-            batches_told: 0,
-        });
-        self.polls_rings |= is_polled;
+        let rail = connection.first.rail;
+        let ring =
+            RingReader { memory, rail, read: 0, is_polled, sleeps: 0, is_armed: false, batches_told: 0 };
+        self.links[link as usize].ring = Some(Box::new(ring));
+        self.ring_count += 1;
+        self.polled.extend(is_polled.then_some(link));
         Some(())
     }
 
     /// Handles a message about a ring. `None` if it makes no sense.
     #[cold]
     pub(super) fn hear_of_ring(&mut self, link: u32, what: u8, message: &[u8]) -> Option<()> {
-        let index = self.links.get(link as usize)?.index;
-        let (connection, rail) = self.connected(link)?;
         if what == WAKE_UP {
-            let number = connection.ring_here?;
-            self.rings[usize::from(number)].is_armed = false;
+            self.ring(link)?.is_armed = false;
             return Some(());
         }
-        let Grant { address, key, number, is_polled } = postcard::from_bytes(message).ok()?;
+        let index = self.links.get(link as usize)?.index;
+        let (connection, rail) = self.connected(link)?;
+        let Grant { address, key, is_polled } = postcard::from_bytes(message).ok()?;
         let opcode = if is_polled { IBV_WR_RDMA_WRITE } else { IBV_WR_RDMA_WRITE_WITH_IMM };
         let order = Order::new(
             opcode,
-            number.into(),
+            connection.their_link,
             Target { rdma: RdmaTarget { remote_addr: address, rkey: key } },
         );
         // SAFETY: the bytes lie in the rail's memory for them, which only the device writes.
         let feedback = unsafe { &*(rail.feedback_target(index).remote_addr as *const _) };
-        connection.ring_there = Some(RingWriter { order, written: 0, feedback, sleeps_answered: 0 });
+        let (imm_data, wr) = (order.immediate, order.target);
+        let request =
+            ibv_send_wr { opcode, imm_data, wr, num_sge: 1, send_flags: IBV_SEND_INLINE, ..Zeroed::ZERO };
+        let tiny = (request, ibv_sge::ZERO, [0; TINY_WRITE_BYTES]);
+        connection.ring_there = Some(RingWriter { order, written: 0, feedback, sleeps_answered: 0, tiny });
         Some(())
     }
 
     /// Asks the writers of polled rings for a wake-up with their next frame, and returns whether all have been asked.
     pub(super) fn announce_sleep(&mut self) -> bool {
-        for number in 0..self.rings.len() {
-            let RingReader { link, sleeps, is_polled, is_armed, .. } = self.rings[number];
-            let sleeps = sleeps.wrapping_add(1);
-            if is_polled
-                && !is_armed
-                && let Some((connection, rail)) = self.connected(link)
-                && connection.tell_writer(&mut rail.outlet, SLEEPS, sleeps, Duty::SleepNotice)
-            {
-                (self.rings[number].sleeps, self.rings[number].is_armed) = (sleeps, true);
-                self.notices_under_way += 1;
-            }
-        }
-        self.rings.iter().all(|ring| ring.is_armed || !ring.is_polled)
+        (0..self.polled.len()).filter(|&nth| self.ask_for_wake_up(self.polled[nth]).is_none()).count() == 0
+    }
+
+    fn ask_for_wake_up(&mut self, link: u32) -> Option<()> {
+        let RingReader { sleeps, is_armed: false, .. } = *self.ring(link)? else { return Some(()) };
+        let ((connection, rail), sleeps) = (self.connected(link)?, sleeps.wrapping_add(1));
+        connection.tell_writer(&mut rail.outlet, SLEEPS, sleeps, Duty::SleepNotice).then_some(())?;
+        self.notices_under_way += 1;
+        let ring = self.ring(link)?;
+        (ring.sleeps, ring.is_armed) = (sleeps, true);
+        Some(())
     }
 }

@@ -11,7 +11,7 @@ use super::sys::*;
 pub const DEPTH: usize = 64;
 
 /// A request keeps its slot until a later one's completion is seen, so this many at most go without.
-const SIGNAL_PERIOD: u8 = 16;
+const SIGNAL_PERIOD: u8 = 32;
 
 /// Whose send queue a request was in: a link's first or second, or a rail's for datagrams.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -111,17 +111,33 @@ pub struct SendQueue {
     /// Both wrap.
     posted: u8,
     reaped: u8,
+    /// How many more requests are known to fit and to need no completion. Any other request resets it.
+    quiet_slots: u8,
 }
 
 impl SendQueue {
     pub fn new(queue_pair: QueuePair, rail: u8, owner: Owner) -> SendQueue {
-        SendQueue { queue_pair, rail, owner, posted: 0, reaped: 0 }
+        SendQueue { queue_pair, rail, owner, posted: 0, reaped: 0, quiet_slots: 0 }
     }
 
     /// How many more requests it can take now.
     #[inline(always)]
     pub fn room(&self, outlet: &Outlet) -> usize {
         (DEPTH - usize::from(self.posted.wrapping_sub(self.reaped))).min(outlet.capacity - outlet.awaited)
+    }
+
+    /// Lets [`SendQueue::take_quiet_slot`] succeed up to `most` times. One slot is always left.
+    pub fn set_aside_quiet_slots(&mut self, outlet: &Outlet, most: usize) {
+        let before_signal = SIGNAL_PERIOD - 1 - self.posted % SIGNAL_PERIOD;
+        self.quiet_slots = most.min(self.room(outlet).saturating_sub(1)).min(before_signal.into()) as u8;
+    }
+
+    /// For a request that the caller makes itself, and that asks for no completion.
+    #[inline(always)]
+    pub fn take_quiet_slot(&mut self) -> bool {
+        let Some(left) = self.quiet_slots.checked_sub(1) else { return false };
+        (self.posted, self.quiet_slots) = (self.posted.wrapping_add(1), left);
+        true
     }
 
     pub fn reaped(&mut self, ticket: &Ticket) {
@@ -137,7 +153,7 @@ impl SendQueue {
         memory: &mut ibv_sge,
         flags: c_uint,
     ) -> ibv_send_wr {
-        self.posted = self.posted.wrapping_add(1);
+        (self.posted, self.quiet_slots) = (self.posted.wrapping_add(1), 0);
         let mut request = ibv_send_wr::of(order.opcode, memory);
         (request.imm_data, request.wr, request.send_flags) = (order.immediate, order.target, flags);
         if order.duty != Duty::None || self.posted.is_multiple_of(SIGNAL_PERIOD) {

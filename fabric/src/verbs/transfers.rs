@@ -131,7 +131,7 @@ impl Verbs {
         let longest = connection.most_transfer_bytes.min(PIECE_BYTES);
         let number = self.transfers.reads.insert(Read {
             bulk,
-            peer: self.links[link as usize].peer,
+            peer: PeerId::new(link),
             local,
             piece_bytes: bulk.bytes.div_ceil(regions.len()).next_multiple_of(64).min(longest),
             regions,

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use weft_pml::{ANY_TAG, Mode};
+use weft_pml::{ANY_TAG, Envelope, Mode};
 
 use crate::rig::{Operation, Rig, pattern};
 
@@ -63,4 +63,46 @@ pub fn exchange(rig: &mut Rig, seed: u64, steps: usize) {
         assert!(receive.memory[..fitting] == pattern(*number, fitting), "seed {seed}");
     }
     sends.iter().for_each(|send| _ = rig.complete(send));
+}
+
+/// Small messages from rank 0 to rank 1, by the shortcuts wherever they work, with others in between. Returns
+/// how many sends and how many receives took one.
+pub fn by_shortcuts(rig: &mut Rig, seed: u64) -> (usize, usize) {
+    let (mut random, mut taken, mut number) = (fastrand::Rng::with_seed(seed), (0, 0), 0);
+    for _ in 0..600 {
+        let peer = |rig: &Rig, of: usize| rig.ranks[of].plain_peer(rig.processes[1 - of], rig.context);
+        let (mut messages, mut sends) = (Vec::new(), Vec::new());
+        let burst = if random.u8(..50) == 0 { 400 } else { random.usize(1..4) };
+        for _ in 0..burst {
+            number += 1;
+            let most = if random.u8(..20) == 0 { 600 } else { 64 };
+            let (data, envelope) = (pattern(number, random.usize(..=most)), rig.envelope(0, number as i32));
+            match peer(rig, 0).and_then(|to| rig.ranks[0].send_tiny(to, envelope, &data)) {
+                Some(_) => taken.0 += 1,
+                None => sends.push(rig.send(0, 1, envelope.tag, data.clone())),
+            }
+            messages.push((envelope.tag, data));
+        }
+        (0..random.usize(..40)).for_each(|_| rig.run(0));
+        for (tag, data) in messages {
+            let (wanted, mut room) = (rig.envelope(0, if random.bool() { tag } else { ANY_TAG }), [0; 64]);
+            let mut try_for = |wanted, bytes| {
+                let from = peer(rig, 1)?;
+                rig.ranks[1].receive_first_frame(from, wanted, &mut room[..bytes], 20)
+            };
+            assert_eq!(try_for(Envelope { tag: tag + 1, ..wanted }, 64), None);
+            assert_eq!(try_for(Envelope { source: 1, ..wanted }, 64), None);
+            assert_eq!(try_for(Envelope { context: wanted.context.collective(), ..wanted }, 64), None);
+            assert!(data.is_empty() || try_for(wanted, data.len().min(64) - 1).is_none());
+            match try_for(wanted, 64) {
+                Some(got) => {
+                    assert_eq!((got.source, got.tag, &room[..got.bytes]), (0, tag, &*data));
+                    taken.1 += 1;
+                }
+                None => rig.expect(1, 0, wanted.tag, &data),
+            }
+        }
+        sends.iter().for_each(|send| _ = rig.complete(send));
+    }
+    taken
 }

@@ -35,3 +35,11 @@ fn random_traffic_over_shared_memory() {
         traffic::exchange(&mut Rig::over_shm(2 + seed as u32 % 5, options), seed as u64, 5000);
     }
 }
+
+#[test]
+fn the_shortcuts_through_shared_memory_lose_and_reorder_nothing() {
+    for seed in 0..4 {
+        let (sends, receives) = crate::traffic::by_shortcuts(&mut Rig::over_shm(2, DEFAULTS), seed);
+        assert!(sends > 500 && receives > 300, "{sends} sends, {receives} receives");
+    }
+}

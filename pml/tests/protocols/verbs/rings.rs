@@ -28,6 +28,15 @@ fn a_busy_peer_writes_into_a_ring_that_is_polled_only_where_data_lands_in_order(
 }
 
 #[test]
+fn the_shortcuts_through_a_ring_lose_and_reorder_nothing() {
+    for (seed, writes_in_order) in (0..4).zip([true, false].into_iter().cycle()) {
+        let mut lab = Lab::pair(&[Device { writes_in_order, ..infiniband() }], AS_IS);
+        let (sends, receives) = crate::traffic::by_shortcuts(&mut lab.rig, seed);
+        assert!(sends > 500 && receives > 300, "{sends} sends, {receives} receives");
+    }
+}
+
+#[test]
 fn only_so_many_peers_get_a_ring() {
     let mut lab = Lab::new(Conditions::CALM, vec![vec![infiniband()]; 6], &|options| options.verbs.rings = 3);
     let writers = (1..6).filter(|&from| chatter(&mut lab, from, 0, 2 * WARM_UP).ring_writes() > 0);
