@@ -69,7 +69,8 @@ pub fn exchange(rig: &mut Rig, seed: u64, steps: usize) {
 /// how many sends and how many receives took one.
 pub fn by_shortcuts(rig: &mut Rig, seed: u64) -> (usize, usize) {
     let (mut random, mut taken, mut number) = (fastrand::Rng::with_seed(seed), (0, 0), 0);
-    for _ in 0..600 {
+    rig.ranks[1].fabric().unwrap().peer(rig.processes[0]).unwrap();
+for _ in 0..600 {
         let peer = |rig: &Rig, of: usize| rig.ranks[of].plain_peer(rig.processes[1 - of], rig.context);
         let (mut messages, mut sends) = (Vec::new(), Vec::new());
         let burst = if random.u8(..50) == 0 { 400 } else { random.usize(1..4) };

@@ -77,7 +77,7 @@ fn an_exhausted_retry_count() {
     let mut lab = Lab::pair(&[infiniband()], AS_IS);
     lab.exercise();
     lab.cluster.unplug(1);
-    let expected = ["rank 1", "mlx5_0:1", "LID 2", "status 12", "7 retries of 1000 ms", "WEFT_RETRY_TIMEOUT"];
+    let expected = ["rank 1", "mlx5_0:1", "LID 2", "status 12", "6 retries of 1000 ms", "WEFT_RETRY_TIMEOUT"];
     assert_names(&fault(lab), &expected);
 }
 
