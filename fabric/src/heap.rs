@@ -87,11 +87,12 @@ impl Heap {
             self.trim_spares(fabric, 0);
             private()
         })?;
+        let mut is_shared = false;
         if !fabric.shm.is_forked() {
-            pages = fabric.shm.share(pages).or_else(private)?;
+            pages = fabric.shm.share(pages).inspect(|_| is_shared = true).or_else(private)?;
         }
         let addresses = pages.addresses();
-        fabric.adopt(addresses.clone());
+        fabric.adopt(addresses.clone(), is_shared);
         Some(
             self.chunks
                 .entry(addresses.start)

@@ -99,11 +99,12 @@ impl Fabric {
         }
     }
 
-    /// Makes memory of Weft's own ready for RDMA, until [`Fabric::disown`].
-    pub(crate) fn adopt(&mut self, range: Range<usize>) {
+    /// Makes memory of Weft's own ready for RDMA, until [`Fabric::disown`]. Private pages are watched like
+    /// any others, since the program may discard them; a memory file keeps its pages.
+    pub(crate) fn adopt(&mut self, range: Range<usize>, is_shared: bool) {
         // A forked child's pages are not those that the devices would see.
         if let Some(networks) = self.networks.as_mut().filter(|_| !self.shm.is_forked()) {
-            networks.adopt(&range);
+            networks.adopt(&range, is_shared);
         }
     }
 

@@ -123,9 +123,11 @@ impl Networks {
         }
     }
 
-    pub fn adopt(&mut self, range: &Range<usize>) {
-        self.nets.iter_mut().for_each(|net| net.trust(range.clone()));
-        self.verbs.iter_mut().for_each(|verbs| verbs.adopt(range.clone()));
+    pub fn adopt(&mut self, range: &Range<usize>, is_shared: bool) {
+        if is_shared {
+            self.nets.iter_mut().for_each(|net| net.trust(range.clone()));
+        }
+        self.verbs.iter_mut().for_each(|verbs| verbs.adopt(range.clone(), is_shared));
     }
 
     pub fn disown(&mut self, range: &Range<usize>) {

@@ -94,8 +94,10 @@ impl Verbs {
     }
 
     /// Registers memory of Weft's own with the best port, ahead of its use.
-    pub fn adopt(&mut self, range: Range<usize>) {
-        self.transfers.cache.trust(range.clone());
+    pub fn adopt(&mut self, range: Range<usize>, is_shared: bool) {
+        if is_shared {
+            self.transfers.cache.trust(range.clone());
+        }
         self.register(0, range, Access::Write);
     }
 
