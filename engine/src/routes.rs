@@ -71,8 +71,8 @@ impl Engine {
     fn find_route(&mut self, id: CommId, rank: i32) -> Option<()> {
         let comm = self.comms.usable(id).filter(|comm| (rank as u32) < comm.peers().size())?;
         let process = comm.peers().process(rank as u32);
-self.pml.fabric()?.peer(process).ok()?;
-let peer = self.pml.plain_peer(process, comm.context())?;
+        self.pml.fabric()?.peer(process).ok()?;
+        let peer = self.pml.plain_peer(process, comm.context())?;
         let route = Route { key: key(id, rank), context: comm.context(), own_rank: comm.rank() as i32, peer };
         (self.routes.places[place(id, rank)], self.routes.is_empty) = (route, false);
         Some(())

@@ -70,7 +70,7 @@ pub fn exchange(rig: &mut Rig, seed: u64, steps: usize) {
 pub fn by_shortcuts(rig: &mut Rig, seed: u64) -> (usize, usize) {
     let (mut random, mut taken, mut number) = (fastrand::Rng::with_seed(seed), (0, 0), 0);
     rig.ranks[1].fabric().unwrap().peer(rig.processes[0]).unwrap();
-for _ in 0..600 {
+    for _ in 0..600 {
         let peer = |rig: &Rig, of: usize| rig.ranks[of].plain_peer(rig.processes[1 - of], rig.context);
         let (mut messages, mut sends) = (Vec::new(), Vec::new());
         let burst = if random.u8(..50) == 0 { 400 } else { random.usize(1..4) };
