@@ -85,7 +85,10 @@ impl Devices {
         let mut transports = native.into_iter().chain(providers).peekable();
         while let Some(transport) = transports.next() {
             match (self.open_network(&transport, options, job), transports.peek()) {
-                (Err(cause), Some(next)) if !matches!(cause, FabricError::Setting(_)) => {
+                (Err(cause), Some(next))
+                    if !matches!(cause, FabricError::Setting(_))
+                        && !(transport == verbs::NAME && options.verbs.rules_out_others()) =>
+                {
                     // One line for each host is enough: a rank that differs from its peers stops the job.
                     if job.hosts.local_index(job.me.index) == 0 {
                         eprintln!("weft: falling back from {transport} to {next}: {cause}");

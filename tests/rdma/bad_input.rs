@@ -10,6 +10,7 @@ scenarios! {
     TRANSPORTS => too_little_locked_memory, a_port_that_is_down, a_wrong_device;
     // libfabric asks for 7 retries, which to Soft-RoCE means no end of them.
     ["verbs"] => a_wire_that_breaks, a_wire_that_never_worked;
+    ["verbs"] => a_setting_that_cannot_be_met;
 }
 
 /// Checks that some line names the host and has all the words.
@@ -45,6 +46,16 @@ fn too_little_locked_memory(transport: &str) {
 fn a_port_that_is_down(transport: &str) {
     let _down = PortDown::begin();
     stops_or_falls_back(transport, |settings| Job::of(2, settings), &["rxe0:1", "down"], "cable");
+}
+
+/// No other transport may stand in, as it would ignore the setting.
+fn a_setting_that_cannot_be_met(_: &str) {
+    for (name, value) in [("WEFT_PKEY", "0x1234"), ("WEFT_GID_INDEX", "77")] {
+        stops(
+            Job::of(2, &format!("WEFT_VIRTUAL_HOSTS=2 {name}={value}")).trade("8"),
+            &["rxe0:1", value, name],
+        );
+    }
 }
 
 fn a_wrong_device(transport: &str) {

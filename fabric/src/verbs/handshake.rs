@@ -109,7 +109,7 @@ impl Verbs {
             let (host, Problem { cause, remedy }) =
                 (weft_os::net::host_name(), problem.with_limit(self.locked_limit));
             eprintln!(
-                "weft: {host}: rank {} falls back to datagrams for further peers: {cause}; {remedy}",
+                "weft: {host}: rank {} makes do with fewer ports or with datagrams for some peers: {cause}; {remedy}",
                 self.seal.index
             );
         }

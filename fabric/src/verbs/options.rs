@@ -46,6 +46,11 @@ impl Options {
             on_demand_paging: settings::ON_DEMAND_PAGING.flag()?,
         })
     }
+
+    /// Whether something was asked for that another transport would ignore, so that none may stand in.
+    pub(crate) fn rules_out_others(&self) -> bool {
+        self.partition_key.is_some() || self.gid_index.is_some() || self.on_demand_paging
+    }
 }
 
 fn parse_devices(list: &str) -> Option<Vec<(String, Option<u8>)>> {
