@@ -65,6 +65,16 @@ impl Elements {
         Elements { size: datatype.size(), extent: datatype.extent(), layout }
     }
 
+    /// Their size, which is never 0.
+    pub fn bytes(&self) -> usize {
+        self.size
+    }
+
+    /// Whether they lie in memory as they do packed.
+    pub fn are_dense(&self) -> bool {
+        self.layout.is_none()
+    }
+
     /// Where an area of `bytes` starts, from its origin, and how many lines it covers. Operations
     /// may assign whole structs, so the padding up to an element's extent is covered too.
     fn footprint(&self, bytes: usize) -> (isize, usize) {
@@ -139,13 +149,30 @@ impl Memory {
         }
     }
 
-    /// An empty span needs no region. Scratch that could not be allocated is empty too.
     #[inline]
     pub(crate) fn buffer(&self, span: Span) -> Buffer {
-        if span.bytes == 0 || (self.scratch.is_empty() && matches!(span.area, Area::Scratch(_))) {
-            return Buffer::EMPTY;
+        self.backing(span).map_or(Buffer::EMPTY, |data| data.window(span.offset, span.bytes))
+    }
+
+    /// An empty span needs no region. Scratch that could not be allocated has none.
+    #[inline(always)]
+    fn backing(&self, span: Span) -> Option<&Buffer> {
+        (span.bytes != 0 && !(self.scratch.is_empty() && matches!(span.area, Area::Scratch(_))))
+            .then(|| &self.region(span.area).data)
+    }
+
+    #[inline(always)]
+    pub(crate) fn pack(&self, span: Span, out: &mut [u8]) {
+        if let Some(data) = self.backing(span) {
+            data.pack(span.offset, out);
         }
-        self.region(span.area).data.window(span.offset, span.bytes)
+    }
+
+    #[inline(always)]
+    pub(crate) fn unpack(&self, span: Span, bytes: &[u8]) {
+        if let Some(data) = self.backing(span) {
+            data.unpack(span.offset, bytes);
+        }
     }
 
     #[inline]

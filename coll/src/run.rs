@@ -6,7 +6,7 @@
 
 use weft_datatype::{Buffer, Kernel};
 
-use crate::{Area, Memory, Peer, Schedule, Span, Step};
+use crate::{Area, Memory, Notice, Peer, Schedule, Span, Step};
 
 /// Carries one collective's messages. None of this blocks.
 pub trait Link {
@@ -17,6 +17,22 @@ pub trait Link {
     fn receive(&mut self, from: Peer, into: Buffer) -> Result<Self::Request, Fault>;
     /// Frees the request if it is complete.
     fn take(&mut self, request: Self::Request) -> Option<Arrival>;
+
+    /// Posts `bytes` that `fill` writes, and returns false if there is no room yet. Unless they are `sound`, readers are warned.
+    fn post(&mut self, beat: u32, bytes: usize, sound: bool, fill: impl FnOnce(&mut [u8])) -> bool;
+    /// A member's post, once it is there or is known never to come.
+    fn find(&mut self, member: u32, beat: u32) -> Option<Found<'_>>;
+    /// This process will read no post before this beat again.
+    fn pass(&mut self, beat: u32);
+}
+
+pub enum Found<'a> {
+    Post(&'a [u8]),
+    /// The member, with this rank, has called the collective with `bytes`, or else cannot vouch for its data.
+    Nothing {
+        rank: u32,
+        bytes: Option<usize>,
+    },
 }
 
 /// How long a received message was, before any truncation. It means nothing for a send.
@@ -33,6 +49,10 @@ pub enum Fault {
         name(.from)
     )]
     TooShort { from: Option<Peer>, bytes: usize, room: usize },
+    #[error(
+        "another rank of this host has called another collective; all must call the same, in the same order"
+    )]
+    OtherCollective,
     #[error("cannot allocate {0} bytes of working memory")]
     NoMemory(usize),
     #[error("{0}")]
@@ -71,7 +91,7 @@ struct Pending<Request> {
 
 /// A collective in progress. Once cleared it serves for another, without allocating again.
 pub struct Run<Request> {
-    pub schedule: Schedule,
+    pub schedule: Box<Schedule>,
     pub memory: Memory,
     /// Without one, reductions are handed to the caller.
     pub kernel: Option<Kernel>,
@@ -94,8 +114,8 @@ impl<Request: Copy> Run<Request> {
         self.fault = self.memory.provide_scratch(self.schedule.scratch_bytes()).err();
     }
 
+    /// Leaves the schedule as it is.
     pub fn clear(&mut self) {
-        self.schedule.clear();
         self.memory.clear();
         self.kernel = None;
     }
@@ -106,7 +126,19 @@ impl<Request: Copy> Run<Request> {
     /// The run is started, and the regions that it reduces hold its `elements`, which are the kernel's.
     pub unsafe fn advance(&mut self, link: &mut impl Link<Request = Request>) -> Progress {
         while let Some(&step) = self.schedule.steps().get(self.next_step) {
-            if matches!(step, Step::Wait) && !self.settle(link) {
+            // SAFETY: the caller vouches for the step's spans.
+            let is_through = match step {
+                Step::Wait => self.settle(link),
+                Step::Post { beat, data, hole } => self.post(link, beat, data, hole),
+                Step::Fetch { from, into } => {
+                    self.read(link, from, into, |run, posted| run.memory.unpack(into, posted))
+                }
+                Step::Combine { left, right } => {
+                    self.read(link, left, right, |run, posted| unsafe { run.combine(posted, right) })
+                }
+                _ => true,
+            };
+            if !is_through {
                 return Progress::Waiting;
             }
             self.next_step += 1;
@@ -134,7 +166,7 @@ impl<Request: Copy> Run<Request> {
     ) -> Result<Option<Operands>, Fault> {
         let buffer = |span: Span| self.memory.buffer(span);
         match step {
-            Step::Wait => {}
+            Step::Wait | Step::Post { .. } | Step::Fetch { .. } | Step::Combine { .. } => {}
             Step::Send { to, data } => {
                 let sound = self.fault.is_none() || matches!(data.area, Area::Input(_));
                 if let Some(request) = link.send(to, if sound { buffer(data) } else { Buffer::EMPTY })? {
@@ -159,6 +191,68 @@ impl<Request: Copy> Run<Request> {
             }
         }
         Ok(None)
+    }
+
+    #[inline(always)]
+    fn post(&self, link: &mut impl Link, beat: u32, data: Span, hole: (u32, u32)) -> bool {
+        let sound = self.fault.is_none() || matches!(data.area, Area::Input(_));
+        link.post(
+            beat,
+            data.bytes,
+            sound,
+            #[inline(always)]
+            |room| {
+                let (before, after) = (hole.0 as usize, hole.1 as usize);
+                self.memory.pack(data.part(0, before), &mut room[..before]);
+                self.memory.pack(data.part(after, data.bytes - after), &mut room[after..]);
+            },
+        )
+    }
+
+    /// Hands `take` the part of a post that goes `into` a span, and returns false if it must wait.
+    #[inline(always)]
+    fn read(
+        &mut self,
+        link: &mut impl Link,
+        notice: Notice,
+        into: Span,
+        take: impl FnOnce(&Self, &[u8]),
+    ) -> bool {
+        match link.find(notice.member, notice.beat) {
+            None => return false,
+            Some(Found::Post(posted)) => {
+                match posted.get(notice.offset as usize..notice.offset as usize + into.bytes) {
+                    Some(part) => take(self, part),
+                    None => _ = self.fault.get_or_insert(Fault::OtherCollective),
+                }
+            }
+            Some(Found::Nothing { rank, bytes }) => {
+                let (from, room) =
+                    (Some(Peer::Local(rank)), self.schedule.shared().map_or(0, |shared| shared.bytes));
+                self.fault.get_or_insert(match bytes.unwrap_or(0) {
+                    bytes if bytes > room => Fault::TooLong { from, bytes, room },
+                    bytes => Fault::TooShort { from, bytes, room },
+                });
+            }
+        }
+        if notice.next_beat > notice.beat {
+            link.pass(notice.next_beat);
+        }
+        true
+    }
+
+    /// # Safety
+    /// As for [`Run::advance`].
+    #[inline(always)]
+    unsafe fn combine(&self, left: &[u8], right: Span) {
+        if self.fault.is_none() && right.bytes > 0 {
+            let (Operands { right, count, .. }, kernel) = (
+                self.memory.operands(right, right),
+                self.kernel.as_ref().expect("a plain operation has a kernel"),
+            );
+            // SAFETY: both hold `count` elements of the kernel's type, which lie in memory as they do packed.
+            unsafe { kernel.apply(left.as_ptr(), right, count) };
+        }
     }
 
     /// Returns whether every send and receive so far is complete.

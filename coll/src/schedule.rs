@@ -40,6 +40,23 @@ pub enum Peer {
     Remote(u32),
 }
 
+/// The most that one post holds.
+pub const POST_BYTES: usize = 64 << 10;
+
+/// A post may wait until every member of the host has read all that it will of the beats this far back and
+/// earlier, and of earlier collectives.
+pub const MOST_BEATS_AHEAD: u32 = 8;
+
+/// Part of what a member of this host has posted on its board.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Notice {
+    pub member: u32,
+    pub beat: u32,
+    pub offset: u32,
+    /// The lowest beat that a later step reads, or `u32::MAX`.
+    pub next_beat: u32,
+}
+
 /// Steps begin in order. Messages between two processes meet their receives in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -62,6 +79,33 @@ pub enum Step {
         left: Span,
         right: Span,
     },
+    /// Copies `data` onto this process's board, where any member of its host can read it. The bytes from
+    /// `hole.0` to `hole.1` are left out. A process's posts have rising beats.
+    Post {
+        beat: u32,
+        data: Span,
+        hole: (u32, u32),
+    },
+    /// Waits for the post, and copies from it.
+    Fetch {
+        from: Notice,
+        into: Span,
+    },
+    /// Waits for the post, and then `right = part of it op right`, for a plain operation.
+    Combine {
+        left: Notice,
+        right: Span,
+    },
+}
+
+/// How a schedule uses boards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shared {
+    /// These two are the same for all members of the host.
+    pub bytes: usize,
+    pub beats: u32,
+    /// The lowest beat that this process reads, or `u32::MAX`.
+    pub first_beat: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -69,6 +113,8 @@ pub struct Schedule {
     steps: Vec<Step>,
     scratch_bytes: Vec<usize>,
     accepts_short: bool,
+    wants_boards: bool,
+    shared: Option<Shared>,
 }
 
 impl Schedule {
@@ -89,7 +135,7 @@ impl Schedule {
     pub fn clear(&mut self) {
         self.steps.clear();
         self.scratch_bytes.clear();
-        self.accepts_short = false;
+        (self.accepts_short, self.wants_boards, self.shared) = (false, false, None);
     }
 
     /// Lets a block arrive shorter than its place, as programs that give generous counts expect.
@@ -132,6 +178,31 @@ impl Schedule {
         if right.bytes != 0 {
             self.steps.push(Step::Reduce { left, right });
         }
+    }
+
+    pub(crate) fn push(&mut self, step: Step) {
+        self.steps.push(step);
+    }
+
+    /// Whether it has steps within a host that are on boards, or would be if there were any.
+    pub fn wants_boards(&self) -> bool {
+        self.wants_boards
+    }
+
+    pub fn shared(&self) -> Option<Shared> {
+        self.shared
+    }
+
+    /// To be called once, after the last step within the host. `beats` is `None` if there are no boards.
+    pub(crate) fn end_on_host(&mut self, bytes: usize, beats: Option<u32>) {
+        let mut lowest = u32::MAX;
+        for step in self.steps.iter_mut().rev() {
+            if let Step::Fetch { from: notice, .. } | Step::Combine { left: notice, .. } = step {
+                (notice.next_beat, lowest) = (lowest, lowest.min(notice.beat));
+            }
+        }
+        (self.wants_boards, self.shared) =
+            (true, beats.map(|beats| Shared { bytes, beats, first_beat: lowest }));
     }
 
     /// Plans for some members of the group: `plan` numbers them from 0, and `rank_of` gives their ranks.

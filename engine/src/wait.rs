@@ -28,6 +28,8 @@ pub(crate) struct Waiting {
 
     /// How long to stay awake; for ever if `None`.
     spin_time: Option<Duration>,
+    /// How often a thread has announced that it will sleep.
+    pub announcements: u32,
     sleepers: u32,
     /// Whether one of them watches the networks.
     watching: bool,
@@ -160,6 +162,7 @@ impl Guard<'_> {
             }
             Some(announced) => announced.may_sleep = now - announced.at >= GRACE,
             None if self.waiting.spin_time.is_some_and(|time| now - since >= time) => {
+                self.waiting.announcements = self.waiting.announcements.wrapping_add(1);
                 let sleep = self.pml.fabric().map(|fabric| fabric.announce_sleep());
                 idle.announced = sleep.map(|sleep| Announced { sleep, at: Instant::now(), may_sleep: false });
             }

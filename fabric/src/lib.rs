@@ -139,6 +139,25 @@ impl Fabric {
         process == self.me() || (self.shm_joins_host && self.is_on_this_host(process))
     }
 
+    /// A name that two processes have in common exactly if they share memory.
+    pub fn host_of(&self, process: ProcessId) -> ProcessId {
+        let is_joined = self.shm_joins_host && process.job == self.job.me.job;
+        if is_joined {
+            ProcessId { index: self.job.hosts.host_of(process.index), ..process }
+        } else {
+            process
+        }
+    }
+
+    /// For a process that shares memory with this one.
+    pub fn index_on_host(&self, process: ProcessId) -> u32 {
+        if self.shm_joins_host { self.job.hosts.local_index(process.index) } else { 0 }
+    }
+
+    pub fn shm(&mut self) -> &mut Shm {
+        &mut self.shm
+    }
+
     /// The peer for a process that [`Fabric::peer`] has met.
     #[inline(always)]
     pub fn known_peer(&self, process: ProcessId) -> Option<PeerId> {
@@ -152,10 +171,7 @@ impl Fabric {
         }
         let (shares_memory, on_this_host) = (self.shares_memory_with(process), self.is_on_this_host(process));
         let peer = match &mut self.networks {
-            _ if shares_memory => {
-                let region = if self.shm_joins_host { self.job.hosts.local_index(process.index) } else { 0 };
-                PeerId::new(self.shm.link(region))
-            }
+            _ if shares_memory => PeerId::new(self.shm.link(self.index_on_host(process))),
             Some(networks) if process.job == self.job.me.job => networks.peer(process.index, on_this_host),
             _ => return Err(FabricError::Unreachable(process)),
         };

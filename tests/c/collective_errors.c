@@ -41,16 +41,22 @@ static void arguments(int rank)
     CHECK_CLASS(MPI_Op_free(&(MPI_Op){MPI_SUM}), MPI_ERR_OP);
 }
 
-/* Rank 2 is on the way to rank 3, which must not take what it passes on for the root's data. */
+/* Rank 2 may be on the way to rank 3, which must not take what it passes on for the root's data. The
+ * repeats take the communicator from messages to boards. */
 static void truncation(int rank)
 {
     enum { LENGTH = 100000 };
     static int data[LENGTH];
-    for (int count = 2; count <= LENGTH; count += LENGTH - 2) {
+    for (int repeat = 0; repeat < 12; repeat++) {
+        int count = repeat % 2 ? LENGTH : 2;
+        data[count - 1] = rank == 0 ? repeat : -1;
         int code = MPI_Bcast(data, rank == 2 ? count / 2 : count, MPI_INT, 0, WORLD);
-        CHECK_CLASS(code, rank >= 2 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+        CHECK_CLASS(code, rank == 2 || data[count - 1] != repeat ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+        CHECK(rank > 1 || code == MPI_SUCCESS);
+        code = MPI_Allreduce(MPI_IN_PLACE, data, rank == 1 ? count / 2 : count, MPI_INT, MPI_SUM, WORLD);
+        CHECK_CLASS(code, MPI_ERR_TRUNCATE);
         MPI_Request request;
-        CHECK_OK(MPI_Iallreduce(MPI_IN_PLACE, data, rank == 1 ? 1 : count, MPI_INT, MPI_SUM, WORLD, &request));
+        CHECK_OK(MPI_Iallreduce(MPI_IN_PLACE, data, rank == 1 ? count / 2 : count, MPI_INT, MPI_SUM, WORLD, &request));
         CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE);
     }
 }

@@ -1,17 +1,30 @@
 //! Allreduce.
 
 use super::partial::Partial;
-use super::{bcast, reduce};
-use crate::{Peer, Schedule, Seat, Span};
+use super::{bcast, hierarchy, reduce};
+use crate::{Algorithm, Collective, Operation, Peer, Scene, Schedule, Seat, Span};
 
 /// `input` is the output area itself for a reduction in place.
-pub fn plan(plan: &mut Schedule, seat: Seat, input: Span) {
-    let output = Span::output(input.bytes);
+pub fn plan(plan: &mut Schedule, scene: Scene, input: Span, operation: Operation) {
+    let (seat, output) = (scene.seat, Span::output(input.bytes));
     if seat.is_inter() {
         let sum = reduce::tree(plan, seat, 0, input, None);
-        bcast::across(plan, seat, sum, output);
+        bcast::across(plan, scene, sum, output);
     } else {
-        recursive_doubling(plan, seat, input, output);
+        within_group(plan, scene, input, output, operation);
+    }
+}
+
+pub(super) fn within_group(
+    plan: &mut Schedule,
+    scene: Scene,
+    input: Span,
+    output: Span,
+    operation: Operation,
+) {
+    match scene.choose_reduction(Collective::Allreduce, input.bytes, operation) {
+        Algorithm::Hierarchy => hierarchy::allreduce(plan, scene, input, output, operation),
+        _ => recursive_doubling(plan, scene.seat, input, output),
     }
 }
 

@@ -1,19 +1,29 @@
 //! Barrier, which can carry news from each group's rank 0 at no cost in rounds.
 
-use super::bcast;
-use crate::{Peer, Schedule, Seat, Span};
+use super::{bcast, hierarchy};
+use crate::{Algorithm, Collective, Peer, Scene, Schedule, Seat, Span};
 
-pub fn plan(plan: &mut Schedule, seat: Seat) {
-    announce(plan, seat, 0);
+pub fn plan(plan: &mut Schedule, scene: Scene) {
+    within_group(plan, scene);
+    if scene.seat.is_inter() {
+        bcast::across(plan, scene, Span::output(0), Span::output(0));
+    }
+}
+
+pub(super) fn within_group(plan: &mut Schedule, scene: Scene) {
+    match scene.choose(Collective::Barrier, 0, true) {
+        Algorithm::Hierarchy => hierarchy::barrier(plan, scene),
+        _ => dissemination(plan, scene.seat, Span::output(0)),
+    }
 }
 
 /// A barrier after which everybody's output starts with the `bytes` that rank 0's started with.
 /// In an intercommunicator, those of the other group's rank 0 follow.
-pub fn announce(plan: &mut Schedule, seat: Seat, bytes: usize) {
-    let ours = Span::output(bytes);
+pub fn announce(plan: &mut Schedule, scene: Scene, bytes: usize) {
+    let (seat, ours) = (scene.seat, Span::output(bytes));
     dissemination(plan, seat, ours);
     if seat.is_inter() {
-        bcast::across(plan, seat, ours, ours.part(bytes, bytes));
+        bcast::across(plan, scene, ours, ours.part(bytes, bytes));
     }
 }
 

@@ -1,21 +1,29 @@
 //! Broadcast. The data is the output area everywhere, at the root too.
 
+use super::hierarchy;
 use super::tree::Tree;
-use crate::{Peer, Root, Schedule, Seat, Span};
+use crate::{Algorithm, Collective, Peer, Root, Scene, Schedule, Seat, Span};
 
-pub fn plan(plan: &mut Schedule, seat: Seat, root: Root, bytes: usize) {
+pub fn plan(plan: &mut Schedule, scene: Scene, root: Root, bytes: usize) {
     let data = Span::output(bytes);
     match root {
-        Root::Local(root) => tree(plan, seat, root, data),
+        Root::Local(root) => within_group(plan, scene, root, data),
         Root::Remote(root) => {
-            if seat.rank == 0 {
+            if scene.seat.rank == 0 {
                 plan.receive(Peer::Remote(root), data);
                 plan.wait();
             }
-            tree(plan, seat, 0, data);
+            within_group(plan, scene, 0, data);
         }
         Root::Here => plan.send(Peer::Remote(0), data),
         Root::Beside => {}
+    }
+}
+
+pub(super) fn within_group(plan: &mut Schedule, scene: Scene, root: u32, data: Span) {
+    match scene.choose(Collective::Bcast, data.bytes, true) {
+        Algorithm::Hierarchy => hierarchy::bcast(plan, scene, root, data),
+        _ => tree(plan, scene.seat, root, data),
     }
 }
 
@@ -32,9 +40,9 @@ fn tree(plan: &mut Schedule, seat: Seat, root: u32, data: Span) {
 }
 
 /// Gives each group of an intercommunicator, in `theirs`, what the other's rank 0 has in `ours`.
-pub(super) fn across(plan: &mut Schedule, seat: Seat, ours: Span, theirs: Span) {
-    if seat.rank == 0 {
+pub(super) fn across(plan: &mut Schedule, scene: Scene, ours: Span, theirs: Span) {
+    if scene.seat.rank == 0 {
         plan.swap(Peer::Remote(0), ours, theirs);
     }
-    tree(plan, seat, 0, theirs);
+    tree(plan, scene.seat, 0, theirs);
 }

@@ -1,10 +1,11 @@
 //! Gather and gatherv.
 
 use super::tree::Tree;
-use crate::{Blocks, Peer, Root, Schedule, Seat, Span};
+use crate::{Blocks, Peer, Root, Scene, Schedule, Seat, Span};
 
 /// `own` is the size of our input, unless that is in place. The sizes in `all` matter only at the root.
-pub fn plan(plan: &mut Schedule, seat: Seat, root: Root, own: Option<usize>, all: Blocks) {
+pub fn plan(plan: &mut Schedule, scene: Scene, root: Root, own: Option<usize>, all: Blocks) {
+    let seat = scene.seat;
     let own = own.map(Span::input);
     match (root, all, own) {
         (Root::Local(root), Blocks::Even(block), _) if root == seat.rank => {

@@ -1,7 +1,7 @@
 //! The algorithms. Each is a pure function that appends one process's steps to a schedule.
 //!
-//! Every file has a `plan` for its collective, which picks among its algorithms. Costs are for p
-//! processes and n bytes. Reductions always combine in rank order, so any operation will do.
+//! Every file has a `plan` for its collective. Its `within_group` runs the algorithm that the table
+//! chooses, on any spans, and may leave messages to be waited for. Costs are for p processes and n bytes.
 
 pub mod allgather;
 pub mod allreduce;
@@ -9,6 +9,7 @@ pub mod alltoall;
 pub mod barrier;
 pub mod bcast;
 pub mod gather;
+mod hierarchy;
 mod partial;
 pub mod reduce;
 pub mod reduce_scatter;

@@ -1,14 +1,17 @@
 //! Reduce.
 
+use super::hierarchy;
 use super::partial::Partial;
 use super::tree::Tree;
-use crate::{Peer, Root, Schedule, Seat, Span};
+use crate::{Algorithm, Collective, Operation, Peer, Root, Scene, Schedule, Seat, Span};
 
 /// `input` is the output area itself for a reduction in place.
-pub fn plan(plan: &mut Schedule, seat: Seat, root: Root, input: Span) {
-    let output = Span::output(input.bytes);
+pub fn plan(plan: &mut Schedule, scene: Scene, root: Root, input: Span, operation: Operation) {
+    let (seat, output) = (scene.seat, Span::output(input.bytes));
     match root {
-        Root::Local(root) => _ = tree(plan, seat, root, input, (root == seat.rank).then_some(output)),
+        Root::Local(root) => {
+            within_group(plan, scene, root, input, (root == seat.rank).then_some(output), operation)
+        }
         Root::Remote(root) => {
             let sum = tree(plan, seat, 0, input, None);
             if seat.rank == 0 {
@@ -17,6 +20,21 @@ pub fn plan(plan: &mut Schedule, seat: Seat, root: Root, input: Span) {
         }
         Root::Here => plan.receive(Peer::Remote(0), output),
         Root::Beside => {}
+    }
+}
+
+/// The root, and only the root, gives a `home` for the result, which may be the input.
+pub(super) fn within_group(
+    plan: &mut Schedule,
+    scene: Scene,
+    root: u32,
+    input: Span,
+    home: Option<Span>,
+    operation: Operation,
+) {
+    match scene.choose_reduction(Collective::Reduce, input.bytes, operation) {
+        Algorithm::Hierarchy => hierarchy::reduce(plan, scene, root, input, home, operation),
+        _ => _ = tree(plan, scene.seat, root, input, home),
     }
 }
 

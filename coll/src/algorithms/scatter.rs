@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::tree::Tree;
-use crate::{Blocks, Peer, Root, Schedule, Seat, Span};
+use crate::{Blocks, Peer, Root, Scene, Schedule, Seat, Span};
 
 /// `own` is the size of our output, unless that is in place. The sizes in `all` matter only at the root.
-pub fn plan(plan: &mut Schedule, seat: Seat, root: Root, all: Blocks, own: Option<usize>) {
+pub fn plan(plan: &mut Schedule, scene: Scene, root: Root, all: Blocks, own: Option<usize>) {
+    let seat = scene.seat;
     let own = own.map(Span::output);
     match (root, all, own) {
         (Root::Local(root), Blocks::Even(at_root), _) => {

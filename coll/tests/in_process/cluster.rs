@@ -3,8 +3,18 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use weft_coll::{Arrival, Fault, Link, Operands, Peer, Progress, Region, Run, Schedule, Seat};
+use weft_coll::{
+    Arrival, Fault, Found, Link, Operands, Operation, Peer, Progress, Region, Run, Scene, Schedule, Seat,
+    Tuning,
+};
 use weft_datatype::Buffer;
+
+pub const JOIN: Operation = Operation { element_bytes: WORD, commutes: false, is_plain: false };
+
+pub fn scene(seat: Seat) -> Scene<'static> {
+    static TUNING: std::sync::LazyLock<Tuning> = std::sync::LazyLock::new(Tuning::default);
+    Scene { seat, tuning: &TUNING, placement: None }
+}
 
 pub const WORD: usize = size_of::<u64>();
 
@@ -84,6 +94,16 @@ impl Link for Port<'_> {
     fn take(&mut self, request: usize) -> Option<Arrival> {
         self.network.arrivals[request].map(|bytes| Arrival { bytes })
     }
+
+    fn post(&mut self, _: u32, _: usize, _: bool, _: impl FnOnce(&mut [u8])) -> bool {
+        unreachable!("each rank has a host of its own")
+    }
+
+    fn find(&mut self, _: u32, _: u32) -> Option<Found<'_>> {
+        unreachable!("each rank has a host of its own")
+    }
+
+    fn pass(&mut self, _: u32) {}
 }
 
 pub struct Rank {

@@ -14,7 +14,7 @@ fn a_truncated_broadcast_fails_in_the_subtree_that_depends_on_it() {
     let ranks = run_to_end(&[8], |rank| {
         let words = if rank.seat.rank == 4 { 1 } else { 2 };
         rank.outputs = vec![vec![0; words]];
-        bcast::plan(&mut rank.run.schedule, rank.seat, Root::Local(0), words * WORD);
+        bcast::plan(&mut rank.run.schedule, crate::cluster::scene(rank.seat), Root::Local(0), words * WORD);
     });
     assert_eq!(failed(&ranks), [4, 5, 6, 7]);
     assert_eq!(ranks[4].result, Some(Err(Fault::TooLong { from: Some(Peer::Local(0)), bytes: 16, room: 8 })));
@@ -26,7 +26,12 @@ fn an_allreduce_with_one_wrong_count_fails_everywhere() {
         let ranks = run_to_end(&[size], |rank| {
             let words = if rank.seat.rank == odd_one { 1 } else { 2 };
             rank.outputs = vec![vec![word(0, rank.seat.rank, rank.seat.rank); words]];
-            allreduce::plan(&mut rank.run.schedule, rank.seat, Span::output(words * WORD));
+            allreduce::plan(
+                &mut rank.run.schedule,
+                crate::cluster::scene(rank.seat),
+                Span::output(words * WORD),
+                crate::cluster::JOIN,
+            );
         });
         assert_eq!(failed(&ranks).len(), size as usize);
     }
@@ -36,7 +41,13 @@ fn an_allreduce_with_one_wrong_count_fails_everywhere() {
 fn a_rank_without_scratch_still_takes_part() {
     let ranks = run_to_end(&[4], |rank| {
         (rank.inputs, rank.outputs) = (vec![vec![1]], vec![vec![0; 4]]);
-        gather::plan(&mut rank.run.schedule, rank.seat, Root::Local(0), Some(WORD), Blocks::Even(WORD));
+        gather::plan(
+            &mut rank.run.schedule,
+            crate::cluster::scene(rank.seat),
+            Root::Local(0),
+            Some(WORD),
+            Blocks::Even(WORD),
+        );
         if rank.seat.rank == 2 {
             rank.plan().scratch(1 << 62);
         }

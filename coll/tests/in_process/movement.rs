@@ -57,7 +57,9 @@ fn blank_unless(filled: bool, block: Vec<u64>) -> Vec<u64> {
 #[test]
 fn nobody_leaves_a_barrier_before_all_have_entered() {
     for sizes in communicators().filter(|sizes| sizes.len() == 1) {
-        let ranks = run_to_end(&sizes, |rank| barrier::plan(&mut rank.run.schedule, rank.seat));
+        let ranks = run_to_end(&sizes, |rank| {
+            barrier::plan(&mut rank.run.schedule, crate::cluster::scene(rank.seat))
+        });
         // All ranks take the same rounds, so one pass for each round spreads who has been heard of.
         let mut heard: Vec<u128> = (0..sizes[0]).map(|rank| 1 << rank).collect();
         for position in 0..ranks[0].run.schedule.steps().len() {
@@ -81,7 +83,7 @@ fn a_barrier_carries_news() {
         let prepare = |rank: &mut Rank| {
             rank.outputs = vec![vec![0; sizes.len()]];
             rank.outputs[0][0] = if rank.seat.rank == 0 { news(rank.side) } else { 0 };
-            barrier::announce(&mut rank.run.schedule, rank.seat, WORD);
+            barrier::announce(&mut rank.run.schedule, crate::cluster::scene(rank.seat), WORD);
         };
         check(&sizes, prepare, |rank| [rank.side, 1 - rank.side].map(news)[..sizes.len()].to_vec());
     }
@@ -93,7 +95,7 @@ fn broadcasts() {
         let prepare = |rank: &mut Rank| {
             let (seat, root) = (rank.seat, root_seen_by(rank, root));
             rank.outputs = vec![blank_unless(root.is_at(seat), vec![4, 5])];
-            bcast::plan(rank.plan(), seat, root, 2 * WORD);
+            bcast::plan(rank.plan(), crate::cluster::scene(seat), root, 2 * WORD);
         };
         check(&sizes, prepare, |rank| blank_unless(root_seen_by(rank, root) != Root::Beside, vec![4, 5]));
     }
@@ -106,7 +108,13 @@ fn gathers() {
             let (seat, seen) = (rank.seat, root_seen_by(rank, root));
             let in_place = seen == Root::Local(seat.rank) && root % 2 == 1;
             let (own, sizes) = layout.prepare_gather(rank, in_place);
-            gather::plan(rank.plan(), seat, seen, own.filter(|_| seen.serves_us()), layout.blocks(&sizes));
+            gather::plan(
+                rank.plan(),
+                crate::cluster::scene(seat),
+                seen,
+                own.filter(|_| seen.serves_us()),
+                layout.blocks(&sizes),
+            );
         };
         check(&sizes, prepare, |rank| {
             blank_unless(root_seen_by(rank, root).is_at(rank.seat), layout.gathered(rank))
@@ -128,7 +136,7 @@ fn scatters() {
             }
             rank.outputs = vec![blank_unless(false, layout.block(0, seat.rank))];
             let own = receives(rank).then_some(rank.outputs[0].len() * WORD);
-            scatter::plan(rank.plan(), seat, seen, layout.blocks(sizes), own);
+            scatter::plan(rank.plan(), crate::cluster::scene(seat), seen, layout.blocks(sizes), own);
         };
         check(&sizes, prepare, |rank| blank_unless(receives(rank), layout.block(0, rank.seat.rank)));
     }
@@ -140,7 +148,12 @@ fn allgathers() {
         for layout in LAYOUTS {
             let prepare = |rank: &mut Rank| {
                 let (own, sizes) = layout.prepare_gather(rank, in_place);
-                allgather::plan(&mut rank.run.schedule, rank.seat, own, layout.blocks(&sizes));
+                allgather::plan(
+                    &mut rank.run.schedule,
+                    crate::cluster::scene(rank.seat),
+                    own,
+                    layout.blocks(&sizes),
+                );
             };
             check(&sizes, prepare, |rank| layout.gathered(rank));
         }
@@ -160,7 +173,7 @@ fn gathers_both_groups() {
             let (all, me) = (everybody(rank), rank.seat.rank as usize);
             rank.outputs = vec![vec![0; all.len()]];
             rank.outputs[0][me] = all[me];
-            allgather::both_groups(&mut rank.run.schedule, rank.seat, WORD);
+            allgather::both_groups(&mut rank.run.schedule, crate::cluster::scene(rank.seat), WORD);
         };
         check(&sizes, prepare, everybody);
     }
@@ -176,7 +189,12 @@ fn exchanges_all_to_all() {
                 (rank.inputs, sizes) = layout.areas(peers(rank).map(|to| layout.block(seat.rank, to)));
                 rank.outputs = rank.inputs.iter().map(|area| blank_unless(in_place, area.clone())).collect();
                 let blocks = layout.blocks(&sizes);
-                alltoall::plan(rank.plan(), seat, (!in_place).then_some(blocks), blocks);
+                alltoall::plan(
+                    rank.plan(),
+                    crate::cluster::scene(seat),
+                    (!in_place).then_some(blocks),
+                    blocks,
+                );
             };
             check(&sizes, prepare, |rank| {
                 peers(rank).flat_map(|from| layout.block(from, rank.seat.rank)).collect()

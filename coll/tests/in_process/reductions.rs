@@ -31,7 +31,7 @@ fn reduces() {
         let prepare = |rank: &mut Rank| {
             let (seat, seen) = (rank.seat, root_seen_by(rank, root));
             let input = contribute(rank, WORDS, is_root(rank) && !seat.is_inter() && root % 3 == 1);
-            reduce::plan(rank.plan(), seat, seen, input);
+            reduce::plan(rank.plan(), crate::cluster::scene(seat), seen, input, crate::cluster::JOIN);
         };
         check(&sizes, prepare, |rank| if is_root(rank) { total(rank) } else { vec![0; WORDS] });
     }
@@ -42,7 +42,12 @@ fn allreduces() {
     for (sizes, in_place) in placements().chain([(vec![1000], false)]) {
         let prepare = |rank: &mut Rank| {
             let input = contribute(rank, WORDS, in_place);
-            allreduce::plan(&mut rank.run.schedule, rank.seat, input);
+            allreduce::plan(
+                &mut rank.run.schedule,
+                crate::cluster::scene(rank.seat),
+                input,
+                crate::cluster::JOIN,
+            );
         };
         check(&sizes, prepare, total);
     }
@@ -55,7 +60,13 @@ fn reduces_and_scatters() {
         let start = |rank: u32, size: u32| LENGTH * (rank * rank) as usize / (size * size) as usize;
         let prepare = |rank: &mut Rank| {
             let (seat, input) = (rank.seat, contribute(rank, LENGTH, in_place));
-            reduce_scatter::plan(rank.plan(), seat, input, |rank| start(rank, seat.size) * WORD);
+            reduce_scatter::plan(
+                rank.plan(),
+                crate::cluster::scene(seat),
+                input,
+                |rank| start(rank, seat.size) * WORD,
+                crate::cluster::JOIN,
+            );
         };
         for Rank { seat, outputs, result, .. } in run_to_end(&sizes, prepare) {
             let own = start(seat.rank, seat.size)..start(seat.rank + 1, seat.size);
@@ -68,7 +79,7 @@ fn reduces_and_scatters() {
 #[test]
 fn scans() {
     for (sizes, in_place) in placements().filter(|(sizes, _)| sizes.len() == 1) {
-        let planned_by = |algorithm: fn(&mut _, _, _)| {
+        let planned_by = |algorithm: fn(&mut weft_coll::Schedule, _, _)| {
             move |rank: &mut Rank| {
                 let input = contribute(rank, WORDS, in_place);
                 algorithm(&mut rank.run.schedule, rank.seat, input);
@@ -96,7 +107,12 @@ fn scratch_follows_a_datatype_that_runs_backwards_with_gaps() {
         let data = unsafe { Buffer::typed(origin, WORDS, &datatype) };
         rank.run.memory.outputs.push(Region { origin, data });
         (rank.run.memory.elements, rank.stride) = (Elements::of(&datatype), datatype.extent());
-        allreduce::plan(&mut rank.run.schedule, rank.seat, input);
+        allreduce::plan(
+            &mut rank.run.schedule,
+            crate::cluster::scene(rank.seat),
+            input,
+            crate::cluster::JOIN,
+        );
     };
     check(&[7], prepare, |rank| spread(total(rank)));
 }

@@ -1,8 +1,9 @@
 //! The arguments of collectives, checked and bound to a schedule's areas.
 
-use weft_coll::{Blocks, Region, Root, Seat};
+use weft_coll::{Blocks, Region, Root, Scene, Schedule, Seat};
 
 use super::Task;
+use super::reuse::{Call, Key};
 use crate::{Engine, PROC_NULL, ROOT, Result, TypeId, error};
 
 /// A buffer as the user gives it.
@@ -56,6 +57,11 @@ impl Sizes {
         if matches!(pieces, Pieces::Even(_)) { Sizes::Even(0) } else { Sizes::Uneven(Vec::new()) }
     }
 
+    /// The size of a block, if all have the same.
+    pub fn even(&self) -> Option<usize> {
+        if let Sizes::Even(bytes) = *self { Some(bytes) } else { None }
+    }
+
     pub fn blocks(&self) -> Blocks<'_> {
         match self {
             Sizes::Even(bytes) => Blocks::Even(*bytes),
@@ -75,15 +81,39 @@ pub(super) enum Side {
 /// Its public methods are unsafe in one way: every buffer that is significant on this rank must hold
 /// what its arguments say, until the collective is complete.
 pub struct Planner<'a> {
-    pub(super) engine: &'a Engine,
+    pub(super) engine: &'a mut Engine,
+    pub(super) uses_boards: bool,
     pub(super) seat: Seat,
     pub(super) task: &'a mut Task,
 }
 
-impl<'a> Planner<'a> {
-    #[inline]
-    pub(super) fn new(engine: &'a Engine, seat: Seat, task: &'a mut Task) -> Planner<'a> {
-        Planner { engine, seat, task }
+impl Planner<'_> {
+    /// Has `steps` fill in the schedule.
+    #[inline(never)]
+    pub(super) fn plan(&mut self, steps: impl FnOnce(&mut Schedule, Scene)) {
+        let layout = self.engine.comms.0[self.task.comm].site.layout.as_ref();
+        let placement = layout.and_then(|layout| layout.placement(self.uses_boards));
+        steps(
+            &mut self.task.run.schedule,
+            Scene { seat: self.seat, tuning: &self.engine.collectives.tuning, placement },
+        );
+    }
+
+    /// As [`Planner::plan`], unless the schedule of the same call has been kept.
+    #[inline(always)]
+    pub(super) fn plan_once(&mut self, call: Call, steps: impl FnOnce(&mut Schedule, Scene)) {
+        let Some(layout) =
+            self.engine.comms.0[self.task.comm].site.layout.as_ref().filter(|_| !self.seat.is_inter())
+        else {
+            return self.plan(steps);
+        };
+        let key = Key { call, layout: layout.serial, has_boards: self.uses_boards };
+        let found = self.engine.collectives.kept.take(&key);
+        let (is_planned, Ok(schedule) | Err(schedule)) = (found.is_ok(), found);
+        self.task.reused = Some((key, std::mem::replace(&mut self.task.run.schedule, schedule)));
+        if !is_planned {
+            self.plan(steps);
+        }
     }
 
     /// The size of the local group.

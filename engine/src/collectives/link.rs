@@ -1,10 +1,12 @@
 //! A collective's messages, on its communicator's second plane.
 
-use weft_coll::{Arrival, Fault, Link, Peer};
+use weft_coll::{Arrival, Fault, Found, Link, Peer};
 use weft_comm::Communicator;
 use weft_datatype::Buffer;
+use weft_fabric::shm::Post;
 use weft_pml::{Envelope, Mode, Pml, RequestKey};
 
+use super::Site;
 use crate::CommId;
 
 /// What keeps one collective's messages apart from those of others on the same communicator.
@@ -30,6 +32,11 @@ pub(super) struct CommLink<'a> {
     pub id: CommId,
     pub comm: &'a Communicator,
     pub channel: Channel,
+    pub site: &'a mut Site,
+    /// How often to look for a post before anything else gets a turn.
+    pub polls: u32,
+    /// Whether this process has waited so long that it may go to sleep.
+    pub is_drowsy: bool,
 }
 
 impl CommLink<'_> {
@@ -42,6 +49,8 @@ impl CommLink<'_> {
         Envelope { context: self.comm.context().collective(), source, tag: self.channel.tag }
     }
 }
+
+const HAS_BOARDS: &str = "steps on boards are planned only for a communicator that has them";
 
 #[cold]
 fn fault(error: impl ToString) -> Fault {
@@ -74,5 +83,28 @@ impl Link for CommLink<'_> {
     fn take(&mut self, request: RequestKey) -> Option<Arrival> {
         let completion = self.pml.take(request)?;
         Some(Arrival { bytes: completion.truncated_from.unwrap_or(completion.bytes) })
+    }
+
+    #[inline(always)]
+    fn post(&mut self, beat: u32, bytes: usize, sound: bool, fill: impl FnOnce(&mut [u8])) -> bool {
+        self.site.boards.as_mut().expect(HAS_BOARDS).post(beat, bytes, sound, fill)
+    }
+
+    #[inline(always)]
+    fn find(&mut self, member: u32, beat: u32) -> Option<Found<'_>> {
+        let Site { boards, layout, .. } = &mut *self.site;
+        Some(match boards.as_mut().expect(HAS_BOARDS).find(member, beat, self.polls, self.is_drowsy)? {
+            Post::Bytes(bytes) => Found::Post(bytes),
+            Post::Missing(bytes) => {
+                let hosts =
+                    layout.as_ref().and_then(|layout| layout.placement(true)).expect(HAS_BOARDS).hosts;
+                Found::Nothing { rank: hosts.ranks_on(hosts.of(self.comm.rank()))[member as usize], bytes }
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, beat: u32) {
+        self.site.boards.as_ref().expect(HAS_BOARDS).pass(beat);
     }
 }

@@ -4,21 +4,27 @@ mod arguments;
 mod link;
 mod movement;
 mod reductions;
+mod reuse;
+mod site;
 
-use weft_coll::{Fault, Progress, Region, Run, Schedule, Seat};
+use weft_coll::{Fault, Progress, Region, Run, Scene, Schedule, Seat, Tuning};
 use weft_comm::Communicator;
 use weft_pml::RequestKey;
 
 pub use arguments::{Data, List, Pieces, Planner, Types};
 pub(crate) use link::{Channel, Purpose};
 pub use reductions::Reduction;
+pub(crate) use site::Site;
 
 use crate::ops::UserReducer;
-use crate::{Class, CommId, Engine, Error, Guard, RequestId, Result};
+use crate::{Class, CommEntry, CommId, Engine, Error, Guard, RequestId, Result};
 use link::CommLink;
 
 /// How many finished tasks keep their memory for later ones.
 const SPARE_TASKS: usize = 4;
+
+/// About a microsecond.
+const POLLS_FOR_A_POST: u32 = 1024;
 
 /// One collective. It holds its communicator from its start until it is retired.
 pub struct Task {
@@ -26,6 +32,8 @@ pub struct Task {
     comm: CommId,
     channel: Channel,
     reducer: Option<UserReducer>,
+    /// If its schedule is to be kept, under what, and the empty one whose place that has taken.
+    reused: Option<(reuse::Key, Box<Schedule>)>,
 }
 
 /// What is left to do when a nonblocking task's messages are through.
@@ -42,6 +50,9 @@ pub(crate) struct Collectives {
     background: Vec<Background>,
     #[expect(clippy::vec_box, reason = "tasks are large, and move in and out of here on every call")]
     spare: Vec<Box<Task>>,
+    kept: reuse::Kept,
+    layouts: site::Layouts,
+    tuning: Tuning,
 }
 
 impl Collectives {
@@ -54,6 +65,9 @@ impl Collectives {
 pub trait Manner {
     type Outcome;
 
+    /// Only blocking collectives may: those of one communicator never overlap, and come in the same order everywhere.
+    const USES_BOARDS: bool = false;
+
     fn carry_out(self, mpi: &mut Guard, task: Box<Task>) -> Result<Self::Outcome>;
 }
 
@@ -62,22 +76,11 @@ pub struct Blocking;
 impl Manner for Blocking {
     type Outcome = ();
 
-    fn carry_out(self, mpi: &mut Guard, mut task: Box<Task>) -> Result<()> {
-        mpi.start_task(&mut task);
-        let mut progress = mpi.advance_task(&mut task);
-        loop {
-            progress = match progress {
-                Progress::Done(result) => return mpi.retire_task(task, result),
-                Progress::Apply(operands) => {
-                    task.user_reducer().apply(mpi, operands);
-                    mpi.advance_task(&mut task)
-                }
-                Progress::Waiting => mpi.wait_until(|engine| {
-                    Some(engine.advance_task(&mut task))
-                        .filter(|progress| !matches!(progress, Progress::Waiting))
-                }),
-            };
-        }
+    const USES_BOARDS: bool = true;
+
+    #[inline(always)]
+    fn carry_out(self, mpi: &mut Guard, task: Box<Task>) -> Result<()> {
+        mpi.run_to_end(task)
     }
 }
 
@@ -104,7 +107,7 @@ impl From<Fault> for Error {
         let class = match fault {
             Fault::TooLong { .. } | Fault::TooShort { .. } => Class::Truncate,
             Fault::NoMemory(_) => Class::NoMem,
-            Fault::Link(_) => Class::Other,
+            Fault::Link(_) | Fault::OtherCollective => Class::Other,
         };
         Error::new(class, fault)
     }
@@ -123,8 +126,15 @@ impl Engine {
 
     #[inline]
     fn new_task(&mut self, comm: CommId) -> Box<Task> {
-        let fresh =
-            || Box::new(Task { run: Run::default(), comm, channel: Channel::default(), reducer: None });
+        let fresh = || {
+            Box::new(Task {
+                run: Run::default(),
+                comm,
+                channel: Channel::default(),
+                reducer: None,
+                reused: None,
+            })
+        };
         let mut task = self.collectives.spare.pop().unwrap_or_else(fresh);
         task.comm = comm;
         task
@@ -145,33 +155,58 @@ impl Engine {
         comm: CommId,
         channel: Option<Channel>,
         record: &mut [u8],
-        plan: impl FnOnce(&mut Schedule, Seat),
+        plan: impl FnOnce(&mut Schedule, Scene),
     ) -> Result<Box<Task>> {
         let seat = seat_in(self.comm(comm)?);
         let mut task = self.new_task(comm);
         task.channel = channel.map_or_else(|| self.next_channel(comm), Ok)?;
         // SAFETY: the caller keeps the record.
         task.run.memory.outputs.push(unsafe { Region::contiguous(record.as_mut_ptr(), record.len()) });
-        plan(&mut task.run.schedule, seat);
+        plan(&mut task.run.schedule, Scene { seat, tuning: &self.collectives.tuning, placement: None });
         Ok(task)
     }
 
     #[inline]
     fn start_task(&mut self, task: &mut Task) {
-        self.hold_comm(task.comm);
+        let comm = &mut self.comms.0[task.comm];
+        comm.hold();
+        if let Some((shared, boards)) = task.run.schedule.shared().zip(comm.site.boards.as_mut()) {
+            boards.begin(shared.bytes, shared.beats, shared.first_beat);
+        }
         task.run.start();
     }
 
-    fn advance_task(&mut self, task: &mut Task) -> Progress {
-        let comm = self.comms.held(task.comm).expect("a task holds its communicator");
-        let mut link = CommLink { pml: &mut self.pml, id: task.comm, comm, channel: task.channel };
+    fn advance_task(&mut self, task: &mut Task, is_drowsy: bool) -> Progress {
+        let CommEntry { communicator: comm, site, .. } = &mut self.comms.0[task.comm];
+        let polls = if self.waiting.crowded || !self.pml.is_idle() { 1 } else { POLLS_FOR_A_POST };
+        let mut link = CommLink {
+            pml: &mut self.pml,
+            id: task.comm,
+            comm,
+            channel: task.channel,
+            site,
+            polls,
+            is_drowsy,
+        };
         // SAFETY: the task is started, and its planner bound regions, elements and kernel of one datatype.
-        unsafe { task.run.advance(&mut link) }
+        let progress = unsafe { task.run.advance(&mut link) };
+        match (&progress, task.run.schedule.shared().and(site.boards.as_ref())) {
+            (Progress::Done(_), Some(boards)) => boards.finish(),
+            (Progress::Waiting, Some(boards)) if is_drowsy => boards.ask_for_wake_up(),
+            _ => {}
+        }
+        progress
     }
 
     #[inline]
     fn retire_task(&mut self, mut task: Box<Task>, result: Result<(), Fault>) -> Result<()> {
         self.release_comm(task.comm);
+        match task.reused.take() {
+            Some((key, empty)) => {
+                self.collectives.kept.keep(key, std::mem::replace(&mut task.run.schedule, empty))
+            }
+            None => task.run.schedule.clear(),
+        }
         if self.collectives.spare.len() < SPARE_TASKS {
             task.run.clear();
             task.reducer = None;
@@ -190,11 +225,37 @@ impl Guard<'_> {
         comm: CommId,
         plan: impl FnOnce(&mut Planner) -> Result<()>,
     ) -> Result<M::Outcome> {
-        let seat = seat_in(self.comm(comm)?);
+        let entry = self.comm(comm)?;
+        let (seat, uses_boards) = (seat_in(entry), M::USES_BOARDS && entry.site.boards.is_some());
+        if entry.site.layout.is_none() {
+            self.lay_out(comm);
+        }
         let mut task = self.new_task(comm);
-        plan(&mut Planner::new(self, seat, &mut task))?;
+        plan(&mut Planner { engine: self, seat, uses_boards, task: &mut task })?;
         task.channel = self.next_channel(comm)?;
         manner.carry_out(self, task)
+    }
+
+    fn run_to_end(&mut self, mut task: Box<Task>) -> Result<()> {
+        self.start_task(&mut task);
+        let (mut progress, awake) = (self.advance_task(&mut task, false), self.waiting.announcements);
+        let result = loop {
+            progress = match progress {
+                Progress::Done(result) => break result,
+                Progress::Apply(operands) => {
+                    task.user_reducer().apply(self, operands);
+                    self.advance_task(&mut task, false)
+                }
+                Progress::Waiting => self.wait_until(|engine| {
+                    let progress = engine.advance_task(&mut task, engine.waiting.announcements != awake);
+                    Some(progress).filter(|progress| !matches!(progress, Progress::Waiting))
+                }),
+            };
+        };
+        let (schedule, comm, channel) = (&task.run.schedule, task.comm, task.channel);
+        let missed_boards = schedule.wants_boards() && schedule.shared().is_none();
+        let result = self.retire_task(task, result);
+        if missed_boards { result.and(self.miss_boards(comm, channel)) } else { result }
     }
 
     /// A blocking collective of the library's own: see [`Engine::record_task`].
@@ -203,7 +264,7 @@ impl Guard<'_> {
         comm: CommId,
         channel: Option<Channel>,
         record: &mut [u8],
-        plan: impl FnOnce(&mut Schedule, Seat),
+        plan: impl FnOnce(&mut Schedule, Scene),
     ) -> Result<()> {
         // SAFETY: the task is done before the record is given back.
         let task = unsafe { self.record_task(comm, channel, record, plan) }?;
@@ -213,7 +274,7 @@ impl Guard<'_> {
     /// Starts a task, and leaves the rest of it to progress.
     pub(crate) fn launch(&mut self, mut task: Box<Task>, request: RequestId, sequel: Option<Sequel>) {
         self.start_task(&mut task);
-        let progress = self.advance_task(&mut task);
+        let progress = self.advance_task(&mut task, false);
         self.pursue(Background { task, request, sequel }, progress);
     }
 
@@ -221,7 +282,7 @@ impl Guard<'_> {
     fn pursue(&mut self, mut background: Background, mut progress: Progress) {
         while let Progress::Apply(operands) = progress {
             background.task.user_reducer().apply(self, operands);
-            progress = self.advance_task(&mut background.task);
+            progress = self.advance_task(&mut background.task, false);
         }
         let Progress::Done(result) = progress else { return self.collectives.background.push(background) };
         let Background { task, request, sequel } = background;
@@ -243,7 +304,7 @@ impl Guard<'_> {
         let mut listed = std::mem::take(&mut self.collectives.background);
         let mut moved = Vec::new();
         for index in (0..listed.len()).rev() {
-            match self.advance_task(&mut listed[index].task) {
+            match self.advance_task(&mut listed[index].task, false) {
                 Progress::Waiting => {}
                 progress => moved.push((listed.swap_remove(index), progress)),
             }

@@ -1,15 +1,21 @@
 //! Plans the collectives that only move data.
 
-use weft_coll::Root;
 use weft_coll::algorithms::{allgather, alltoall, barrier, bcast, gather, scatter};
+use weft_coll::{Collective, Root, Scene, Schedule};
 
 use super::arguments::{Data, Pieces, Planner, Side, Sizes};
+use super::reuse::Call;
 use crate::Result;
+
+#[inline(always)]
+fn call(collective: Collective, root: Root, bytes: (Option<usize>, usize)) -> Call {
+    Call { collective, root, bytes, operation: None }
+}
 
 #[expect(clippy::missing_safety_doc, reason = "stated once, for the type")]
 impl Planner<'_> {
     pub fn barrier(&mut self) -> Result<()> {
-        barrier::plan(&mut self.task.run.schedule, self.seat);
+        self.plan_once(call(Collective::Barrier, Root::Here, (None, 0)), barrier::plan);
         Ok(())
     }
 
@@ -18,7 +24,9 @@ impl Planner<'_> {
         if root != Root::Beside {
             // SAFETY: the caller vouches for the buffer.
             let bytes = unsafe { self.bind(Side::Receive, data) }?;
-            bcast::plan(&mut self.task.run.schedule, self.seat, root, bytes);
+            self.plan_once(call(Collective::Bcast, root, (None, bytes)), |plan, scene| {
+                bcast::plan(plan, scene, root, bytes)
+            });
         }
         Ok(())
     }
@@ -27,7 +35,9 @@ impl Planner<'_> {
         let root = self.root(root)?;
         // SAFETY: the caller vouches for the buffers.
         let (own, all) = unsafe { self.bind_rooted(root, (Side::Send, own), (Side::Receive, all)) }?;
-        gather::plan(&mut self.task.run.schedule, self.seat, root, own, all.blocks());
+        self.plan_blocks(Collective::Gather, root, own, &all, |plan, scene| {
+            gather::plan(plan, scene, root, own, all.blocks())
+        });
         Ok(())
     }
 
@@ -35,8 +45,26 @@ impl Planner<'_> {
         let root = self.root(root)?;
         // SAFETY: the caller vouches for the buffers.
         let (own, all) = unsafe { self.bind_rooted(root, (Side::Receive, own), (Side::Send, all)) }?;
-        scatter::plan(&mut self.task.run.schedule, self.seat, root, all.blocks(), own);
+        self.plan_blocks(Collective::Scatter, root, own, &all, |plan, scene| {
+            scatter::plan(plan, scene, root, all.blocks(), own)
+        });
         Ok(())
+    }
+
+    /// A list of sizes is no part of a key, so calls that have one are planned each time.
+    #[inline(always)]
+    fn plan_blocks(
+        &mut self,
+        collective: Collective,
+        root: Root,
+        own: Option<usize>,
+        all: &Sizes,
+        steps: impl FnOnce(&mut Schedule, Scene),
+    ) {
+        match all.even() {
+            Some(block) => self.plan_once(call(collective, root, (own, block)), steps),
+            None => self.plan(steps),
+        }
     }
 
     /// Binds our own block and the root's buffer, as far as they are significant here.
@@ -66,7 +94,9 @@ impl Planner<'_> {
             let own = (!self.is_in_place(own.address, true)).then(|| self.bind(Side::Send, own));
             (own.transpose()?, self.bind_pieces(Side::Receive, all)?)
         };
-        allgather::plan(&mut self.task.run.schedule, self.seat, own, all.blocks());
+        self.plan_blocks(Collective::Allgather, Root::Here, own, &all, |plan, scene| {
+            allgather::plan(plan, scene, own, all.blocks())
+        });
         Ok(())
     }
 
@@ -82,11 +112,14 @@ impl Planner<'_> {
                 .filter(|&peer| self.seat.is_inter() || peer != self.seat.rank as usize)
                 .try_for_each(|peer| self.check_apart(peer))?,
         }
-        alltoall::plan(
-            &mut self.task.run.schedule,
-            self.seat,
-            input.as_ref().map(Sizes::blocks),
-            output.blocks(),
+        self.plan_blocks(
+            Collective::Alltoall,
+            Root::Here,
+            input.as_ref().and_then(Sizes::even),
+            &output,
+            |plan, scene| {
+                alltoall::plan(plan, scene, input.as_ref().map(Sizes::blocks), output.blocks());
+            },
         );
         Ok(())
     }

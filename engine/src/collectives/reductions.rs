@@ -1,9 +1,10 @@
 //! Plans the collectives that combine data.
 
 use weft_coll::algorithms::{allreduce, reduce, reduce_scatter, scan};
-use weft_coll::{Elements, Root, Span};
+use weft_coll::{Area, Collective, Elements, Operation, Root, Span};
 
 use super::arguments::{Data, Planner, Side, listed_count, times};
+use super::reuse::Call;
 use crate::ops::Reducer;
 use crate::{OpId, Result, TypeId, error};
 
@@ -16,9 +17,19 @@ pub struct Reduction {
     pub op: OpId,
 }
 
+#[inline(always)]
+fn call_of(collective: Collective, root: Root, input: Span, operation: Operation) -> Call {
+    Call {
+        collective,
+        root,
+        bytes: (matches!(input.area, Area::Input(_)).then_some(0), input.bytes),
+        operation: Some(operation),
+    }
+}
+
 #[expect(clippy::missing_safety_doc, reason = "stated once, for the type")]
 impl Planner<'_> {
-    /// Binds the operation and the buffers, and returns the input. A buffer without a count is not
+    /// Binds the operation and the buffers, and returns the input and the operation. A buffer without a count is not
     /// significant here.
     #[inline]
     unsafe fn bind_reduction(
@@ -26,7 +37,7 @@ impl Planner<'_> {
         call: Reduction,
         sent: Option<i64>,
         received: Option<i64>,
-    ) -> Result<Span> {
+    ) -> Result<(Span, Operation)> {
         let data = |address, count| Data { address, count, datatype: call.datatype };
         // SAFETY: the caller vouches for the buffers.
         let input = unsafe {
@@ -40,12 +51,24 @@ impl Planner<'_> {
                 Span::input(input.or(output).unwrap_or(0))
             }
         };
-        match self.engine.reducer(call.op, call.datatype)? {
-            Reducer::Builtin(kernel) => self.task.run.kernel = Some(kernel),
-            Reducer::User(reducer) => self.task.reducer = Some(reducer),
-        }
-        self.task.run.memory.elements = Elements::of(self.engine.datatype(call.datatype)?);
-        Ok(input)
+        let reducer = self.engine.reducer(call.op, call.datatype)?;
+        let elements = Elements::of(self.engine.datatype(call.datatype)?);
+        let operation = match reducer {
+            Reducer::Builtin(kernel) => {
+                self.task.run.kernel = Some(kernel);
+                Operation { element_bytes: elements.bytes(), commutes: true, is_plain: elements.are_dense() }
+            }
+            Reducer::User(reducer) => {
+                self.task.reducer = Some(reducer);
+                Operation {
+                    element_bytes: elements.bytes(),
+                    commutes: self.engine.op_commutes(call.op)?,
+                    is_plain: false,
+                }
+            }
+        };
+        self.task.run.memory.elements = elements;
+        Ok((input, operation))
     }
 
     pub unsafe fn reduce(&mut self, call: Reduction, count: i64, root: i32) -> Result<()> {
@@ -54,24 +77,31 @@ impl Planner<'_> {
             let (sent, received) =
                 (root.serves_us().then_some(count), root.is_at(self.seat).then_some(count));
             // SAFETY: the caller vouches for the buffers.
-            let input = unsafe { self.bind_reduction(call, sent, received) }?;
-            reduce::plan(&mut self.task.run.schedule, self.seat, root, input);
+            let (input, operation) = unsafe { self.bind_reduction(call, sent, received) }?;
+            self.plan_once(call_of(Collective::Reduce, root, input, operation), |plan, scene| {
+                reduce::plan(plan, scene, root, input, operation);
+            });
         }
         Ok(())
     }
 
     pub unsafe fn allreduce(&mut self, call: Reduction, count: i64) -> Result<()> {
         // SAFETY: the caller vouches for the buffers.
-        let input = unsafe { self.bind_reduction(call, Some(count), Some(count)) }?;
-        allreduce::plan(&mut self.task.run.schedule, self.seat, input);
+        let (input, operation) = unsafe { self.bind_reduction(call, Some(count), Some(count)) }?;
+        self.plan_once(call_of(Collective::Allreduce, Root::Here, input, operation), |plan, scene| {
+            allreduce::plan(plan, scene, input, operation);
+        });
         Ok(())
     }
 
     pub unsafe fn reduce_scatter_block(&mut self, call: Reduction, count: i64) -> Result<()> {
         // SAFETY: the caller vouches for the buffers.
-        let input = unsafe { self.bind_reduction(call, Some(times(count, self.seat.size)?), Some(count)) }?;
+        let (input, operation) =
+            unsafe { self.bind_reduction(call, Some(times(count, self.seat.size)?), Some(count)) }?;
         let block = input.bytes / self.size();
-        reduce_scatter::plan(&mut self.task.run.schedule, self.seat, input, |rank| rank as usize * block);
+        self.plan_once(call_of(Collective::ReduceScatter, Root::Here, input, operation), |plan, scene| {
+            reduce_scatter::plan(plan, scene, input, |rank| rank as usize * block, operation);
+        });
         Ok(())
     }
 
@@ -84,17 +114,17 @@ impl Planner<'_> {
         }
         let (all, own) = (starts[self.size()], counts[self.seat.rank as usize]);
         // SAFETY: the caller vouches for the buffers.
-        let input = unsafe { self.bind_reduction(call, Some(all), Some(own)) }?;
+        let (input, operation) = unsafe { self.bind_reduction(call, Some(all), Some(own)) }?;
         let size = self.engine.datatype(call.datatype)?.size();
         let offset = |rank: u32| starts[rank as usize] as usize * size;
-        reduce_scatter::plan(&mut self.task.run.schedule, self.seat, input, offset);
+        self.plan(|plan, scene| reduce_scatter::plan(plan, scene, input, offset, operation));
         Ok(())
     }
 
     pub unsafe fn scan(&mut self, call: Reduction, count: i64) -> Result<()> {
         self.refuse_intercommunicator()?;
         // SAFETY: the caller vouches for the buffers.
-        let input = unsafe { self.bind_reduction(call, Some(count), Some(count)) }?;
+        let (input, _) = unsafe { self.bind_reduction(call, Some(count), Some(count)) }?;
         scan::inclusive(&mut self.task.run.schedule, self.seat, input);
         Ok(())
     }
@@ -103,7 +133,7 @@ impl Planner<'_> {
         self.refuse_intercommunicator()?;
         let received = (self.seat.rank > 0 || call.send.is_none()).then_some(count);
         // SAFETY: the caller vouches for the buffers.
-        let input = unsafe { self.bind_reduction(call, Some(count), received) }?;
+        let (input, _) = unsafe { self.bind_reduction(call, Some(count), received) }?;
         scan::exclusive(&mut self.task.run.schedule, self.seat, input);
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use weft_coll::algorithms::barrier;
-use weft_coll::{Schedule, Seat};
+use weft_coll::{Scene, Schedule, Seat};
 use weft_comm::{Communicator, Group, Info};
 use weft_pml::ContextId;
 
@@ -53,8 +53,8 @@ struct LeadersOffers {
 }
 
 impl LeadersOffers {
-    fn plan(plan: &mut Schedule, seat: Seat) {
-        barrier::announce(plan, seat, size_of::<OfferBytes>());
+    fn plan(plan: &mut Schedule, scene: Scene) {
+        barrier::announce(plan, scene, size_of::<OfferBytes>());
     }
 
     fn record(&mut self) -> &mut [u8] {
@@ -165,10 +165,10 @@ impl Guard<'_> {
         let (group, Some(rank)) = self.subgroup(comm, group)? else { return Ok(CommId::NULL) };
         self.creating(|mpi| {
             let mut offers = mpi.leaders_offers(comm, 0)?;
-            mpi.exchange(comm, Some(channel), offers.record(), |plan, _| {
+            mpi.exchange(comm, Some(channel), offers.record(), |plan, scene| {
                 let in_parent = |rank| parent.rank_of(group.process(rank)).expect("it is a subgroup");
                 let seat = Seat { rank, size: group.size(), remote_size: None };
-                plan.among(in_parent, |plan| LeadersOffers::plan(plan, seat));
+                plan.among(in_parent, |plan| LeadersOffers::plan(plan, Scene { seat, ..scene }));
             })?;
             mpi.add_comm(comm, Communicator::new(offers.context(), rank, group, None))
         })

@@ -66,7 +66,7 @@ impl Guard<'_> {
 
     fn tell_group(&mut self, comm: CommId, leader: u32, record: &mut [u8]) -> Result<()> {
         let bytes = record.len();
-        self.exchange(comm, None, record, |plan, seat| bcast::plan(plan, seat, Root::Local(leader), bytes))
+        self.exchange(comm, None, record, |plan, scene| bcast::plan(plan, scene, Root::Local(leader), bytes))
     }
 
     fn meet_leader(&mut self, local: &Group, bridge: Bridge) -> Result<Terms> {
@@ -74,8 +74,8 @@ impl Guard<'_> {
         let channel = Channel { purpose: Purpose::Leaders, tag: checked_tag(bridge.tag)? };
         let swap = |mpi: &mut Self, record: &mut [u8], ours: usize| {
             let (sent, theirs) = (Span::output(ours), record.len() - ours);
-            mpi.exchange(bridge.comm, Some(channel), record, |plan, seat| {
-                plan.swap(seat.peer(other), sent, sent.part(ours, theirs));
+            mpi.exchange(bridge.comm, Some(channel), record, |plan, scene| {
+                plan.swap(scene.seat.peer(other), sent, sent.part(ours, theirs));
             })
         };
 

@@ -16,6 +16,7 @@ use weft_pml::{ContextId, Slab};
 pub use inter::Bridge;
 pub use split::SplitType;
 
+use crate::collectives::Site;
 use crate::point_to_point::negative_tag;
 use crate::{
     COMM_SELF, COMM_WORLD, CommId, ERRORS_ARE_FATAL, Engine, ErrhandlerId, Error, Guard, Holder, Result,
@@ -24,7 +25,7 @@ use crate::{
 
 /// A communicator, and what the user has attached to it.
 pub struct CommEntry {
-    communicator: Communicator,
+    pub(crate) communicator: Communicator,
     /// Whether the user may name it: not before `MPI_Comm_idup` is complete, nor once it is freed.
     usable: bool,
     /// Until `MPI_Comm_idup` is complete it has its parent's context, which is not its to close.
@@ -35,6 +36,7 @@ pub struct CommEntry {
     pub attributes: Attributes,
     pub info: Info,
     pub name: Box<str>,
+    pub(crate) site: Site,
 }
 
 impl CommEntry {
@@ -54,6 +56,7 @@ impl CommEntry {
             attributes,
             info,
             name: name.into(),
+            site: Site::default(),
         }
     }
 
@@ -72,7 +75,7 @@ impl Deref for CommEntry {
     }
 }
 
-pub(crate) struct Comms(Slab<kind::Comm, CommEntry>);
+pub(crate) struct Comms(pub(crate) Slab<kind::Comm, CommEntry>);
 
 impl Default for Comms {
     fn default() -> Comms {
@@ -172,6 +175,7 @@ impl Engine {
             self.pml.close_context(entry.context());
         }
         self.release_errhandler(entry.errhandler);
+        self.leave_site(entry.site);
     }
 
     fn open_comm(&mut self, id: CommId) {

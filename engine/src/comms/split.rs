@@ -62,8 +62,8 @@ impl Guard<'_> {
         let (size, remote_size) = (parent.size(), if parent.is_inter() { parent.peers().size() } else { 0 });
         self.creating(|mpi| {
             let mut offers = vec![mpi.offer(numbers); (size + remote_size) as usize];
-            mpi.exchange(comm, None, offers.as_flattened_mut(), |plan, seat| {
-                allgather::both_groups(plan, seat, size_of::<OfferBytes>());
+            mpi.exchange(comm, None, offers.as_flattened_mut(), |plan, scene| {
+                allgather::both_groups(plan, scene, size_of::<OfferBytes>());
             })?;
             if color == UNDEFINED {
                 return Ok(CommId::NULL);

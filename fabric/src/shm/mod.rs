@@ -3,6 +3,7 @@
 //! Every process has one inbox that anybody may write; busy pairs get a lane. Each frame carries
 //! a number for its pair, and is delivered in that order whichever way it came.
 
+mod board;
 mod cell;
 mod chunks;
 mod direct;
@@ -30,6 +31,7 @@ use segment::{InboxReader, Lane, Region, Segment};
 
 use crate::{FabricError, Flow, Frame, Limits, PeerId, Sink, Urgency, Word};
 
+pub use board::{Boards, Claim, PAYLOADS, POST_BYTES, Post};
 pub use doorbell::GRACE;
 pub use segment::MAX_LANES;
 pub use tally::Tally;
@@ -83,6 +85,7 @@ pub struct Shm {
     notices: VecDeque<(u32, Notice)>,
     cross_copy: bool,
     views: chunks::Views,
+    boards: board::Pool,
 }
 
 impl Shm {
@@ -105,6 +108,7 @@ impl Shm {
             notices: VecDeque::new(),
             cross_copy: options.cross_copy,
             views: chunks::Views::default(),
+            boards: board::Pool::default(),
         };
         shm.put_up_nameplate();
         Ok(shm)

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use weft_os::mapping::Mapping;
 use weft_os::sync::{AtomicU32, AtomicU64, Padded};
 
+use super::board::{BOARDS, Board};
 use super::chunks::Directory;
 use super::doorbell::Doorbell;
 use super::tally::Counter;
@@ -46,6 +47,7 @@ pub struct Region {
     pub directory: Directory,
     pub inbox: ring::Ring<INBOX_CELLS, INBOX_BYTES>,
     pub halves: [Half; MAX_LANES],
+    pub boards: [Board; BOARDS],
 }
 
 pub struct Segment {
