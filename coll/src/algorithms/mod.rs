@@ -10,6 +10,7 @@ pub mod barrier;
 pub mod bcast;
 pub mod gather;
 mod hierarchy;
+pub mod neighbours;
 mod partial;
 pub mod reduce;
 pub mod reduce_scatter;
