@@ -112,6 +112,11 @@ impl Memory {
         }
     }
 
+    pub fn release_scratch(&mut self) {
+        self.scratch.clear();
+        self.store = Vec::new();
+    }
+
     pub(crate) fn provide_scratch(&mut self, sizes: &[usize]) -> Result<(), Fault> {
         self.scratch.clear();
         let lines =

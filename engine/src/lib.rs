@@ -27,7 +27,9 @@ mod wait;
 
 pub use attributes::{AttributeCallbacks, Holder, HolderKind};
 pub use bsend::Attachment;
-pub use collectives::{Blocking, Data, List, Manner, Nonblocking, Pieces, Planner, Reduction, Types};
+pub use collectives::{
+    Blocking, Data, List, Manner, Nonblocking, Persistent, Pieces, Planner, Reduction, Types,
+};
 pub use comms::{Bridge, CommEntry, SplitType};
 pub use datatypes::{Packed, Representation, TypeEntry, named_type};
 pub use errhandlers::{Handler, HandlerKind, UserHandler};

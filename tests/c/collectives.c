@@ -1,38 +1,8 @@
-/* Every collective, blocking and not, on an intracommunicator and an intercommunicator.
+/* Every collective, in every form, on an intracommunicator and an intercommunicator.
  * ranks: 1 2 5 */
-#include "check.h"
+#include "forms.h"
 
 enum { MOST = 8, GAP = -7 };
-
-static int nonblocking;
-
-/* Calls a collective in the form under test. */
-#define RUN(Name, name, ...)                                 \
-    do {                                                     \
-        MPI_Request request = MPI_REQUEST_NULL;              \
-        if (nonblocking)                                     \
-            CHECK_OK(MPI_I##name(__VA_ARGS__, &request));    \
-        else                                                 \
-            CHECK_OK(MPI_##Name(__VA_ARGS__));               \
-        CHECK_OK(MPI_Wait(&request, MPI_STATUS_IGNORE));     \
-    } while (0)
-
-struct team {
-    MPI_Comm comm;
-    int rank, size, peers, is_inter;
-};
-
-static struct team team_of(MPI_Comm comm)
-{
-    struct team team = {.comm = comm};
-    MPI_Comm_rank(comm, &team.rank);
-    MPI_Comm_size(comm, &team.size);
-    MPI_Comm_test_inter(comm, &team.is_inter);
-    team.peers = team.size;
-    if (team.is_inter)
-        MPI_Comm_remote_size(comm, &team.peers);
-    return team;
-}
 
 /* An int, followed by a gap of the same size. */
 static MPI_Datatype spaced;
@@ -162,8 +132,8 @@ static void long_vectors(struct team t)
     static double sums[LENGTH], first[LENGTH];
     for (int i = 0; i < LENGTH; i++)
         sums[i] = 1.0 / (1 + i + 3 * t.rank);
-    RUN(Allreduce_c, allreduce_c, MPI_IN_PLACE, sums, LENGTH, MPI_DOUBLE, MPI_SUM, t.comm);
-    RUN(Bcast_c, bcast_c, t.rank == 0 ? sums : first, LENGTH, MPI_DOUBLE, 0, t.comm);
+    RUN_C(Allreduce, allreduce, MPI_IN_PLACE, sums, LENGTH, MPI_DOUBLE, MPI_SUM, t.comm);
+    RUN_C(Bcast, bcast, t.rank == 0 ? sums : first, LENGTH, MPI_DOUBLE, 0, t.comm);
     for (int i = 0; i < LENGTH; i++) {
         double error = sums[i];
         for (int rank = 0; rank < t.size; rank++)
@@ -184,7 +154,7 @@ int main(void)
     if (size > 1)
         MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - rank % 2, 0, &inter);
 
-    for (nonblocking = 0; nonblocking < 2; nonblocking++) {
+    for (form = 0; form < FORMS; form++) {
         for (int root = 0; root < size; root++)
             rooted(world, root);
         everybody(world);

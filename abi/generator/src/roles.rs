@@ -76,6 +76,7 @@ const OTHERS: &[(&str, Shape, &str, Option<&str>)] = &[
     ("face", Shape::Implied, "", Some("face_of::<A>()")),
     ("blocking", Shape::Implied, "", Some("Blocking")),
     ("nonblocking", Shape::Implied, "", Some("Nonblocking")),
+    ("persistent", Shape::Implied, "", Some("Persistent(<Object<InfoId> as Role<A>>::decode(info))")),
     ("standard", Shape::Implied, "", Some("SendMode::Standard")),
     ("synchronous", Shape::Implied, "", Some("SendMode::Synchronous")),
     ("buffered", Shape::Implied, "", Some("SendMode::Buffered")),

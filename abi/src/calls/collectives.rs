@@ -1,4 +1,4 @@
-//! Collectives that move data. A function and its nonblocking twin share a body, and differ in `manner`.
+//! Collectives that move data. The forms of a function share a body, and differ in `manner`.
 
 // Every body is unsafe as its C function is, and passes that promise on to the planner.
 #![allow(clippy::undocumented_unsafe_blocks)]

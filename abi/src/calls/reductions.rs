@@ -1,4 +1,4 @@
-//! Reductions and their operations. A function and its nonblocking twin share a body.
+//! Reductions and their operations. The forms of a function share a body.
 
 // Every body is unsafe as its C function is, and passes that promise on to the engine.
 #![allow(clippy::undocumented_unsafe_blocks)]

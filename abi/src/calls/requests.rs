@@ -17,7 +17,7 @@ pub fn cancel(mpi: &mut Guard, request: &mut RequestId) -> Result<()> {
 }
 
 pub fn request_free(mpi: &mut Guard, request: &mut RequestId) -> Result<()> {
-    mpi.readiness(*request)?;
+    mpi.check_freeable(*request)?;
     mpi.free_request(std::mem::replace(request, RequestId::NULL))
 }
 

@@ -25,6 +25,8 @@ pub(crate) enum Purpose {
     Subgroup,
     /// Two members join their groups, with a tag of the user's.
     Leaders,
+    /// All members take part, and the tag counts the communicator's persistent collectives.
+    Persistent,
 }
 
 pub(super) struct CommLink<'a> {

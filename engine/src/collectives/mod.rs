@@ -3,6 +3,7 @@
 mod arguments;
 mod link;
 mod movement;
+mod persistent;
 mod reductions;
 mod reuse;
 mod site;
@@ -13,6 +14,7 @@ use weft_pml::RequestKey;
 
 pub use arguments::{Data, List, Pieces, Planner, Types};
 pub(crate) use link::{Channel, Purpose};
+pub use persistent::Persistent;
 pub use reductions::Reduction;
 pub(crate) use site::Site;
 
@@ -39,10 +41,17 @@ pub struct Task {
 /// What is left to do when a nonblocking task's messages are through.
 pub(crate) type Sequel = Box<dyn FnOnce(&mut Engine, Result<()>) -> Result<()> + Send>;
 
+/// What becomes of a task in the background once it is done.
+pub(crate) enum Ending {
+    Retire(Option<Sequel>),
+    /// It goes back to this persistent request.
+    Rest(RequestId),
+}
+
 struct Background {
     task: Box<Task>,
     request: RequestId,
-    sequel: Option<Sequel>,
+    ending: Ending,
 }
 
 #[derive(Default)]
@@ -91,7 +100,7 @@ impl Manner for Nonblocking {
 
     fn carry_out(self, mpi: &mut Guard, task: Box<Task>) -> Result<RequestId> {
         let request = mpi.create_request(task.comm)?;
-        mpi.launch(task, request, None);
+        mpi.launch(task, request, Ending::Retire(None));
         Ok(request)
     }
 }
@@ -272,10 +281,10 @@ impl Guard<'_> {
     }
 
     /// Starts a task, and leaves the rest of it to progress.
-    pub(crate) fn launch(&mut self, mut task: Box<Task>, request: RequestId, sequel: Option<Sequel>) {
+    pub(crate) fn launch(&mut self, mut task: Box<Task>, request: RequestId, ending: Ending) {
         self.start_task(&mut task);
         let progress = self.advance_task(&mut task, false);
-        self.pursue(Background { task, request, sequel }, progress);
+        self.pursue(Background { task, request, ending }, progress);
     }
 
     /// Takes a task that is not in the list as far as it will go, and lists it if it must wait.
@@ -285,11 +294,15 @@ impl Guard<'_> {
             progress = self.advance_task(&mut background.task, false);
         }
         let Progress::Done(result) = progress else { return self.collectives.background.push(background) };
-        let Background { task, request, sequel } = background;
-        let mut result = self.retire_task(task, result);
-        if let Some(sequel) = sequel {
-            result = sequel(self, result);
-        }
+        let Background { task, request, ending } = background;
+        let result = match ending {
+            Ending::Retire(None) => self.retire_task(task, result),
+            Ending::Retire(Some(sequel)) => {
+                let result = self.retire_task(task, result);
+                sequel(self, result)
+            }
+            Ending::Rest(owner) => self.rest_task(task, owner, result),
+        };
         self.complete_request(request, result);
     }
 

@@ -13,7 +13,7 @@ use weft_comm::{Communicator, Group, Info};
 use weft_pml::ContextId;
 
 use super::{CommEntry, checked_tag};
-use crate::collectives::{Channel, Purpose};
+use crate::collectives::{Channel, Ending, Purpose};
 use crate::{CommId, Engine, GroupId, Guard, Holder, RequestId, Result, error};
 
 /// What each member brings to a creation: a context that it minted, and two numbers.
@@ -154,7 +154,7 @@ impl Guard<'_> {
             engine.pml.settle(ticket);
             result
         };
-        self.launch(task, request, Some(Box::new(sequel)));
+        self.launch(task, request, Ending::Retire(Some(Box::new(sequel))));
         Ok((copy, request))
     }
 

@@ -1,16 +1,18 @@
-//! Sends and receives that are checked once and started many times.
+//! Sends, receives and collectives that are checked once and started many times.
 
 use weft_datatype::Buffer;
 use weft_pml::Envelope;
 
 use super::Compound;
+use crate::collectives::Task;
 use crate::point_to_point::Destination;
-use crate::{CommId, Engine, Partner, RequestId, Result, SendMode, error};
+use crate::{CommId, Engine, Guard, Partner, RequestId, Result, SendMode, error};
 
-#[derive(Clone, Copy)]
 enum Operation {
-    Send(Destination, SendMode),
-    Receive(Option<Envelope>),
+    Send(Destination, SendMode, Buffer),
+    Receive(Option<Envelope>, Buffer),
+    /// The task is away while it runs.
+    Collective(Option<Box<Task>>),
 }
 
 /// It holds its communicator until it is freed.
@@ -19,20 +21,43 @@ pub(crate) struct Persistent {
     /// The request of the current start, or null.
     pub active: RequestId,
     operation: Operation,
-    buffer: Buffer,
 }
 
 impl Engine {
     pub fn send_init(&mut self, to: Partner, buffer: Buffer, mode: SendMode) -> Result<RequestId> {
-        self.persist(to.comm, Operation::Send(self.destination(to)?, mode), buffer)
+        self.persist(to.comm, Operation::Send(self.destination(to)?, mode, buffer))
     }
 
     pub fn recv_init(&mut self, from: Partner, buffer: Buffer) -> Result<RequestId> {
-        self.persist(from.comm, Operation::Receive(self.wanted(from)?), buffer)
+        self.persist(from.comm, Operation::Receive(self.wanted(from)?, buffer))
     }
 
-    fn persist(&mut self, comm: CommId, operation: Operation, buffer: Buffer) -> Result<RequestId> {
-        let persistent = Persistent { comm, active: RequestId::NULL, operation, buffer };
+    pub(crate) fn persist_collective(&mut self, comm: CommId, task: Box<Task>) -> Result<RequestId> {
+        self.persist(comm, Operation::Collective(Some(task)))
+    }
+
+    pub(crate) fn return_collective(&mut self, id: RequestId, task: Box<Task>) {
+        self.persistent(id).expect("an active collective cannot be freed").operation =
+            Operation::Collective(Some(task));
+    }
+
+    /// Whether `MPI_Request_free` may have this request.
+    pub fn check_freeable(&mut self, id: RequestId) -> Result<()> {
+        self.readiness(id)?;
+        match self.requests.table.get(id.compound()) {
+            Some(Compound::Persistent(persistent))
+                if matches!(persistent.operation, Operation::Collective(_))
+                    && !persistent.active.is_null() =>
+            {
+                Err(error!(Request, "request is a started collective's; wait for it first")
+                    .on(persistent.comm))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn persist(&mut self, comm: CommId, operation: Operation) -> Result<RequestId> {
+        let persistent = Persistent { comm, active: RequestId::NULL, operation };
         let id = self.add_request(Compound::Persistent(Box::new(persistent)))?;
         self.hold_comm(comm);
         Ok(id)
@@ -46,18 +71,31 @@ impl Engine {
             _ => Err(error!(Request, "the request is not persistent")),
         }
     }
+}
 
+impl Guard<'_> {
     pub fn start(&mut self, id: RequestId) -> Result<()> {
-        let &mut Persistent { comm, active, operation, ref buffer } = self.persistent(id)?;
+        let &mut Persistent { comm, active, ref operation } = self.persistent(id)?;
         if !active.is_null() {
             return Err(error!(Request, "request is started already; wait for it first").on(comm));
         }
-        let buffer = buffer.clone();
-        let started = match operation {
-            Operation::Send(to, mode) => self.start_send(to, buffer, mode),
-            Operation::Receive(wanted) => self.start_receive(comm, wanted, buffer),
+        let started = match *operation {
+            Operation::Send(to, mode, ref buffer) => {
+                let buffer = buffer.clone();
+                self.start_send(to, buffer, mode)
+            }
+            Operation::Receive(wanted, ref buffer) => {
+                let buffer = buffer.clone();
+                self.start_receive(comm, wanted, buffer)
+            }
+            Operation::Collective(_) => self.create_request(comm),
         };
-        self.persistent(id)?.active = started.map_err(|error| error.on(comm))?;
+        let (started, persistent) = (started.map_err(|error| error.on(comm))?, self.persistent(id)?);
+        persistent.active = started;
+        if let Operation::Collective(task) = &mut persistent.operation {
+            let task = task.take().expect("an inactive collective has its task");
+            self.relaunch(task, started, id);
+        }
         Ok(())
     }
 }
