@@ -25,6 +25,11 @@ impl Seat {
         if self.is_inter() { Peer::Remote(rank) } else { Peer::Local(rank) }
     }
 
+    /// Whether a peer has this rank, and is not this process.
+    pub(crate) fn is_other(self, rank: u32) -> bool {
+        rank < self.peer_count() && self.peer(rank) != Peer::Local(self.rank)
+    }
+
     /// The rank `distance` ahead, round the group. The distance is at most the size.
     pub(crate) fn ahead(self, distance: u32) -> u32 {
         let rank = self.rank + distance;

@@ -1,6 +1,6 @@
 //! Barrier, which can carry news from each group's rank 0 at no cost in rounds.
 
-use super::{bcast, hierarchy};
+use super::{bcast, hierarchy, unlisted};
 use crate::{Algorithm, Collective, Peer, Scene, Schedule, Seat, Span};
 
 pub fn plan(plan: &mut Schedule, scene: Scene) {
@@ -13,7 +13,8 @@ pub fn plan(plan: &mut Schedule, scene: Scene) {
 pub(super) fn within_group(plan: &mut Schedule, scene: Scene) {
     match scene.choose(Collective::Barrier, 0, true) {
         Algorithm::Hierarchy => hierarchy::barrier(plan, scene),
-        _ => dissemination(plan, scene.seat, Span::output(0)),
+        Algorithm::Dissemination => dissemination(plan, scene.seat, Span::output(0)),
+        other => unlisted(Collective::Barrier, other),
     }
 }
 

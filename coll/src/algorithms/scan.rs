@@ -30,9 +30,7 @@ fn doubling(plan: &mut Schedule, seat: Seat, first: u32, input: Span) {
             plan.send(Peer::Local(seat.rank + distance), partial.value());
         }
         if seat.rank >= first + distance {
-            let inbox = partial.inbox(plan);
-            plan.receive(Peer::Local(seat.rank - distance), inbox);
-            plan.wait();
+            partial.receive(plan, seat.rank - distance);
             partial.absorb(plan, seat.rank, seat.rank - distance);
         }
     }

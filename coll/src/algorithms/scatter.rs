@@ -3,30 +3,34 @@
 use std::ops::Range;
 
 use super::tree::Tree;
-use crate::{Blocks, Peer, Root, Scene, Schedule, Seat, Span};
+use super::{to_each_other, unlisted};
+use crate::{Algorithm, Blocks, Collective, Root, Scene, Schedule, Seat, Span};
 
 /// `own` is the size of our output, unless that is in place. The sizes in `all` matter only at the root.
 pub fn plan(plan: &mut Schedule, scene: Scene, root: Root, all: Blocks, own: Option<usize>) {
     let seat = scene.seat;
     let own = own.map(Span::output);
-    match (root, all, own) {
-        (Root::Local(root), Blocks::Even(at_root), _) => {
-            let block = own.filter(|_| root != seat.rank).map_or(at_root, |own| own.bytes);
-            let all = Span::input(seat.size as usize * block);
-            tree(plan, seat, root, all, |rank| rank as usize * block, own);
+    if let (Root::Local(root), Blocks::Even(at_root)) = (root, all) {
+        let block = own.filter(|_| root != seat.rank).map_or(at_root, |own| own.bytes);
+        let all = Span::input(seat.size as usize * block);
+        match scene.choose(Collective::Scatter, block, true) {
+            Algorithm::Binomial => return binomial(plan, seat, root, all, |rank| rank as usize * block, own),
+            Algorithm::Linear => {}
+            other => unlisted(Collective::Scatter, other),
         }
+    } else {
+        plan.accept_short();
+    }
+    match (root, own) {
         _ if root.is_at(seat) => linear(plan, seat, all, own),
-        (Root::Local(root) | Root::Remote(root), _, Some(output)) => {
-            plan.accept_short();
-            plan.receive(seat.peer(root), output);
-        }
+        (Root::Local(root) | Root::Remote(root), Some(output)) => plan.receive(seat.peer(root), output),
         _ => {}
     }
 }
 
 /// Everybody knows the `offset` of each rank's block in the root's `all`, and of its end.
 /// Cost: ⌈log₂ p⌉ rounds, in which the root sends p - 1 blocks.
-pub(super) fn tree(
+pub(super) fn binomial(
     plan: &mut Schedule,
     seat: Seat,
     root: u32,
@@ -56,10 +60,7 @@ pub(super) fn tree(
 
 /// The root's part, which needs nobody else to know the sizes. Cost: p - 1 sends of a block.
 fn linear(plan: &mut Schedule, seat: Seat, all: Blocks, own: Option<Span>) {
-    plan.accept_short();
-    for rank in (0..seat.peer_count()).filter(|&rank| seat.peer(rank) != Peer::Local(seat.rank)) {
-        plan.send(seat.peer(rank), all.input(rank));
-    }
+    to_each_other(plan, seat, |plan, rank| plan.send(seat.peer(rank), all.input(rank)));
     if let Some(own) = own {
         plan.copy(all.input(seat.rank), own);
     }

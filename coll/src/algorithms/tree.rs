@@ -1,9 +1,58 @@
-//! A tree made by halving the ranks again and again. Whatever the root, every subtree is a range of
-//! ranks, so blocks need no rotating and reductions keep their order. Its depth is ⌈log₂ p⌉.
+//! The one tree that a number of ranks has, made by halving them again and again. Whatever the root, every
+//! subtree is a range of ranks, so blocks need no rotating and reductions keep their order. Its depth is ⌈log₂ p⌉.
 
 use std::ops::Range;
 
 use crate::{Peer, Seat};
+
+/// The tree's shape. The lowest ranks pair up until a power of two of places is left, and those are halved evenly.
+#[derive(Clone, Copy)]
+pub(super) struct Places {
+    /// ⌊log₂ p⌋.
+    pub rounds: u32,
+    pairs: u32,
+}
+
+/// A node of the tree, and the rank that stands for it.
+#[derive(Clone)]
+pub(super) struct Subtree {
+    pub ranks: Range<u32>,
+    pub head: u32,
+}
+
+impl Places {
+    pub fn new(size: u32) -> Places {
+        Places { rounds: size.ilog2(), pairs: size - (1 << size.ilog2()) }
+    }
+
+    pub fn count(self) -> u32 {
+        1 << self.rounds
+    }
+
+    pub fn of(self, rank: u32) -> u32 {
+        rank - self.pairs.min(rank.div_ceil(2))
+    }
+
+    pub fn first_rank(self, place: u32) -> u32 {
+        place + place.min(self.pairs)
+    }
+
+    pub fn ranks(self, place: u32) -> Range<u32> {
+        self.first_rank(place)..self.first_rank(place + 1)
+    }
+
+    /// The half that keeps the head and then the other, unless there is only one rank.
+    pub fn split(self, &Subtree { ranks: Range { start, end }, head }: &Subtree) -> Option<[Subtree; 2]> {
+        let middle = match end - start {
+            1 => return None,
+            2 => start + 1,
+            _ => self.first_rank(self.of(start).midpoint(self.of(end))),
+        };
+        let (kept, given) =
+            if head < middle { (start..middle, middle..end) } else { (middle..end, start..middle) };
+        Some([Subtree { ranks: kept, head }, Subtree { head: given.start, ranks: given }])
+    }
+}
 
 /// One process's part of the tree.
 pub(super) struct Tree {
@@ -15,20 +64,17 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    pub fn new(seat: Seat, mut root: u32) -> Tree {
+    pub fn new(seat: Seat, root: u32) -> Tree {
         let mut tree = Tree { parent: None, ranks: 0..seat.size, subtrees: [(0, 0); _], subtree_count: 0 };
-        let mut ranks = 0..seat.size;
-        while ranks.len() > 1 {
-            let middle = ranks.start + (ranks.end - ranks.start).div_ceil(2);
-            let (low, high) = (ranks.start..middle, middle..ranks.end);
-            let (kept, given) = if root < middle { (low, high) } else { (high, low) };
-            if seat.rank == root {
-                tree.subtrees[tree.subtree_count] = (given.start, given.end);
+        let (places, mut node) = (Places::new(seat.size), Subtree { ranks: 0..seat.size, head: root });
+        while let Some([kept, given]) = places.split(&node) {
+            if seat.rank == kept.head {
+                tree.subtrees[tree.subtree_count] = (given.ranks.start, given.ranks.end);
                 tree.subtree_count += 1;
-            } else if seat.rank == given.start {
-                (tree.parent, tree.ranks) = (Some(Peer::Local(root)), given.clone());
+            } else if seat.rank == given.head {
+                (tree.parent, tree.ranks) = (Some(Peer::Local(kept.head)), given.ranks.clone());
             }
-            (root, ranks) = if given.contains(&seat.rank) { (given.start, given) } else { (root, kept) };
+            node = if given.ranks.contains(&seat.rank) { given } else { kept };
         }
         tree
     }

@@ -3,18 +3,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use weft_coll::{
-    Arrival, Fault, Found, Link, Operands, Operation, Peer, Progress, Region, Run, Scene, Schedule, Seat,
-    Tuning,
-};
+use weft_coll::{Arrival, Fault, Found, Link, Operands, Peer, Progress, Region, Run, Schedule, Seat};
 use weft_datatype::Buffer;
-
-pub const JOIN: Operation = Operation { element_bytes: WORD, commutes: false, is_plain: false };
-
-pub fn scene(seat: Seat) -> Scene<'static> {
-    static TUNING: std::sync::LazyLock<Tuning> = std::sync::LazyLock::new(Tuning::default);
-    Scene { seat, tuning: &TUNING, placement: None }
-}
 
 pub const WORD: usize = size_of::<u64>();
 
@@ -24,7 +14,15 @@ pub fn word(salt: usize, first: u32, last: u32) -> u64 {
     (salt as u64) << 32 | u64::from(first) << 16 | u64::from(last)
 }
 
-fn join(operands: Operands, stride: isize) {
+pub fn join(left: u64, right: u64) -> u64 {
+    assert_eq!(left >> 32, right >> 32, "words of different positions were combined");
+    assert_eq!((left & 0xffff) + 1, right >> 16 & 0xffff, "ranks were combined out of order");
+    left & !0xffff | right & 0xffff
+}
+
+pub type Combine = fn(u64, u64) -> u64;
+
+fn apply(combine: Combine, operands: Operands, stride: isize) {
     for index in 0..operands.count as isize {
         // SAFETY: the executor hands out `count` elements, each a word, `stride` bytes apart.
         let (left, right): (u64, &mut u64) = unsafe {
@@ -33,9 +31,7 @@ fn join(operands: Operands, stride: isize) {
                 &mut *operands.right.offset(index * stride).cast(),
             )
         };
-        assert_eq!(left >> 32, *right >> 32, "words of different positions were combined");
-        assert_eq!((left & 0xffff) + 1, *right >> 16 & 0xffff, "ranks were combined out of order");
-        *right = left & !0xffff | *right & 0xffff;
+        *right = combine(left, *right);
     }
 }
 
@@ -115,6 +111,7 @@ pub struct Rank {
     pub outputs: Vec<Vec<u64>>,
     /// The distance between elements, in bytes.
     pub stride: isize,
+    pub combine: Combine,
     pub result: Option<Result<(), Fault>>,
 }
 
@@ -142,7 +139,8 @@ pub fn run_to_end(sizes: &[u32], prepare: impl Fn(&mut Rank)) -> Vec<Rank> {
         for rank in 0..size {
             let seat = Seat { rank, size, remote_size: sizes.get(1 - side).copied() };
             let (run, inputs, outputs) = Default::default();
-            let mut rank = Rank { seat, side, run, inputs, outputs, stride: WORD as isize, result: None };
+            let mut rank =
+                Rank { seat, side, run, inputs, outputs, stride: WORD as isize, combine: join, result: None };
             rank.run.memory.elements = weft_coll::Elements::of(weft_datatype::Predefined::Uint64.datatype());
             prepare(&mut rank);
             rank.start();
@@ -157,7 +155,7 @@ pub fn run_to_end(sizes: &[u32], prepare: impl Fn(&mut Rank)) -> Vec<Rank> {
             // SAFETY: the run is started, and there is no kernel.
             match unsafe { rank.run.advance(&mut Port { network: &mut network, me, firsts }) } {
                 Progress::Waiting => continue,
-                Progress::Apply(operands) => join(operands, rank.stride),
+                Progress::Apply(operands) => apply(rank.combine, operands, rank.stride),
                 Progress::Done(result) => rank.result = Some(result),
             }
             moved = true;

@@ -1,9 +1,11 @@
 //! Every algorithm, run by the real executor at many sizes.
 
+mod choice;
 mod cluster;
 mod faults;
 mod movement;
 mod reductions;
+mod way;
 
 use cluster::Rank;
 use weft_coll::Root;
@@ -35,4 +37,9 @@ fn root_seen_by(rank: &Rank, root: u32) -> Root {
         (true, 0) => Root::Beside,
         (true, _) => Root::Remote(root),
     }
+}
+
+/// Each of the first with each of the second.
+fn pairs<A: Clone, B>(first: impl Iterator<Item = A>, second: &[B]) -> impl Iterator<Item = (A, &B)> {
+    first.flat_map(move |one| second.iter().map(move |other| (one.clone(), other)))
 }

@@ -1,22 +1,28 @@
 //! The collectives that only move data.
 
 use weft_coll::algorithms::{allgather, alltoall, barrier, bcast, gather, scatter};
-use weft_coll::{Blocks, Root, Step};
+use weft_coll::{Blocks, Collective, Root, Step};
 
 use crate::cluster::{Rank, WORD, check, run_to_end, word};
-use crate::{communicators, placements, root_seen_by, rooted};
+use crate::way::Way;
+use crate::{communicators, pairs, placements, root_seen_by, rooted};
 
-/// Blocks of two words, or of up to three that depend on both ends.
+/// Blocks of so many words, or of up to three that depend on both ends.
 #[derive(Clone, Copy)]
 struct Layout {
-    even: bool,
+    even: Option<usize>,
 }
 
-const LAYOUTS: [Layout; 2] = [Layout { even: true }, Layout { even: false }];
+/// Each layout with each algorithm, where uneven blocks have algorithms of their own or only one.
+fn layouts(even: Collective, uneven: Option<Collective>) -> Vec<(Layout, Way)> {
+    let evenly = |words| Way::all(even).map(move |way| (Layout { even: Some(words) }, way));
+    let unevenly = Way::all(uneven.unwrap_or(even)).take(if uneven.is_some() { usize::MAX } else { 1 });
+    [0, 2].into_iter().flat_map(evenly).chain(unevenly.map(|way| (Layout { even: None }, way))).collect()
+}
 
 impl Layout {
     fn block(self, from: u32, to: u32) -> Vec<u64> {
-        let words = if self.even { 2 } else { (from + to) as usize % 4 };
+        let words = self.even.unwrap_or((from + to) as usize % 4);
         (1..=words).map(|salt| word(salt, from, to)).collect()
     }
 
@@ -24,11 +30,11 @@ impl Layout {
     fn areas(self, blocks: impl Iterator<Item = Vec<u64>>) -> (Vec<Vec<u64>>, Vec<usize>) {
         let blocks: Vec<_> = blocks.collect();
         let sizes = blocks.iter().map(|block| block.len() * WORD).collect();
-        (if self.even { vec![blocks.concat()] } else { blocks }, sizes)
+        (if self.even.is_some() { vec![blocks.concat()] } else { blocks }, sizes)
     }
 
     fn blocks(self, sizes: &[usize]) -> Blocks<'_> {
-        if self.even { Blocks::Even(2 * WORD) } else { Blocks::Uneven(sizes) }
+        self.even.map_or(Blocks::Uneven(sizes), |words| Blocks::Even(words * WORD))
     }
 
     /// Prepares to gather a block from each peer, and returns the size of our input and of each block.
@@ -56,10 +62,9 @@ fn blank_unless(filled: bool, block: Vec<u64>) -> Vec<u64> {
 
 #[test]
 fn nobody_leaves_a_barrier_before_all_have_entered() {
+    let way = Way::usual();
     for sizes in communicators().filter(|sizes| sizes.len() == 1) {
-        let ranks = run_to_end(&sizes, |rank| {
-            barrier::plan(&mut rank.run.schedule, crate::cluster::scene(rank.seat))
-        });
+        let ranks = run_to_end(&sizes, |rank| barrier::plan(&mut rank.run.schedule, way.scene(rank.seat)));
         // All ranks take the same rounds, so one pass for each round spreads who has been heard of.
         let mut heard: Vec<u128> = (0..sizes[0]).map(|rank| 1 << rank).collect();
         for position in 0..ranks[0].run.schedule.steps().len() {
@@ -78,12 +83,13 @@ fn nobody_leaves_a_barrier_before_all_have_entered() {
 
 #[test]
 fn a_barrier_carries_news() {
+    let way = Way::usual();
     let news = |side: usize| 7 + side as u64;
     for sizes in communicators() {
         let prepare = |rank: &mut Rank| {
             rank.outputs = vec![vec![0; sizes.len()]];
             rank.outputs[0][0] = if rank.seat.rank == 0 { news(rank.side) } else { 0 };
-            barrier::announce(&mut rank.run.schedule, crate::cluster::scene(rank.seat), WORD);
+            barrier::announce(&mut rank.run.schedule, way.scene(rank.seat), WORD);
         };
         check(&sizes, prepare, |rank| [rank.side, 1 - rank.side].map(news)[..sizes.len()].to_vec());
     }
@@ -91,26 +97,34 @@ fn a_barrier_carries_news() {
 
 #[test]
 fn broadcasts() {
-    for (sizes, root) in rooted() {
-        let prepare = |rank: &mut Rank| {
-            let (seat, root) = (rank.seat, root_seen_by(rank, root));
-            rank.outputs = vec![blank_unless(root.is_at(seat), vec![4, 5])];
-            bcast::plan(rank.plan(), crate::cluster::scene(seat), root, 2 * WORD);
-        };
-        check(&sizes, prepare, |rank| blank_unless(root_seen_by(rank, root) != Root::Beside, vec![4, 5]));
+    for (way, words) in pairs(Way::all(Collective::Bcast), &[0, 1, 41]) {
+        let data =
+            Vec::from_iter((1..=*words).map(|position: u64| position.wrapping_mul(0x0123_4567_89ab_cdef)));
+        for (sizes, root) in rooted() {
+            let prepare = |rank: &mut Rank| {
+                let (seat, root) = (rank.seat, root_seen_by(rank, root));
+                rank.outputs = vec![blank_unless(root.is_at(seat), data.clone())];
+                bcast::plan(rank.plan(), way.scene(seat), root, data.len() * WORD);
+                let receives = rank.plan().steps().iter().any(|step| matches!(step, Step::Receive { .. }));
+                assert!(!(receives && root.is_at(seat)), "the root's buffer may be read-only");
+            };
+            check(&sizes, prepare, |rank| {
+                blank_unless(root_seen_by(rank, root) != Root::Beside, data.clone())
+            });
+        }
     }
 }
 
 #[test]
 fn gathers() {
-    for ((sizes, root), layout) in rooted().flat_map(|case| LAYOUTS.map(|layout| (case.clone(), layout))) {
+    for ((sizes, root), (layout, way)) in pairs(rooted(), &layouts(Collective::Gather, None)) {
         let prepare = |rank: &mut Rank| {
             let (seat, seen) = (rank.seat, root_seen_by(rank, root));
             let in_place = seen == Root::Local(seat.rank) && root % 2 == 1;
             let (own, sizes) = layout.prepare_gather(rank, in_place);
             gather::plan(
                 rank.plan(),
-                crate::cluster::scene(seat),
+                way.scene(seat),
                 seen,
                 own.filter(|_| seen.serves_us()),
                 layout.blocks(&sizes),
@@ -124,7 +138,7 @@ fn gathers() {
 
 #[test]
 fn scatters() {
-    for ((sizes, root), layout) in rooted().flat_map(|case| LAYOUTS.map(|layout| (case.clone(), layout))) {
+    for ((sizes, root), (layout, way)) in pairs(rooted(), &layouts(Collective::Scatter, None)) {
         let receives = |rank: &Rank| {
             let seen = root_seen_by(rank, root);
             seen.serves_us() && !(seen.is_at(rank.seat) && root % 2 == 1)
@@ -136,7 +150,7 @@ fn scatters() {
             }
             rank.outputs = vec![blank_unless(false, layout.block(0, seat.rank))];
             let own = receives(rank).then_some(rank.outputs[0].len() * WORD);
-            scatter::plan(rank.plan(), crate::cluster::scene(seat), seen, layout.blocks(sizes), own);
+            scatter::plan(rank.plan(), way.scene(seat), seen, layout.blocks(sizes), own);
         };
         check(&sizes, prepare, |rank| blank_unless(receives(rank), layout.block(0, rank.seat.rank)));
     }
@@ -145,15 +159,10 @@ fn scatters() {
 #[test]
 fn allgathers() {
     for (sizes, in_place) in placements() {
-        for layout in LAYOUTS {
+        for (layout, way) in layouts(Collective::Allgather, Some(Collective::Allgatherv)) {
             let prepare = |rank: &mut Rank| {
                 let (own, sizes) = layout.prepare_gather(rank, in_place);
-                allgather::plan(
-                    &mut rank.run.schedule,
-                    crate::cluster::scene(rank.seat),
-                    own,
-                    layout.blocks(&sizes),
-                );
+                allgather::plan(&mut rank.run.schedule, way.scene(rank.seat), own, layout.blocks(&sizes));
             };
             check(&sizes, prepare, |rank| layout.gathered(rank));
         }
@@ -162,6 +171,7 @@ fn allgathers() {
 
 #[test]
 fn gathers_both_groups() {
+    let way = Way::usual();
     let group = |side, size| (0..size).map(move |rank| word(side + 1, rank, 0));
     let everybody = |rank: &Rank| -> Vec<u64> {
         group(rank.side, rank.seat.size)
@@ -173,7 +183,7 @@ fn gathers_both_groups() {
             let (all, me) = (everybody(rank), rank.seat.rank as usize);
             rank.outputs = vec![vec![0; all.len()]];
             rank.outputs[0][me] = all[me];
-            allgather::both_groups(&mut rank.run.schedule, crate::cluster::scene(rank.seat), WORD);
+            allgather::both_groups(&mut rank.run.schedule, way.scene(rank.seat), WORD);
         };
         check(&sizes, prepare, everybody);
     }
@@ -182,23 +192,29 @@ fn gathers_both_groups() {
 #[test]
 fn exchanges_all_to_all() {
     for (sizes, in_place) in placements() {
-        for layout in LAYOUTS {
+        for (layout, way) in layouts(Collective::Alltoall, None) {
             let prepare = |rank: &mut Rank| {
                 let (seat, sizes);
                 seat = rank.seat;
                 (rank.inputs, sizes) = layout.areas(peers(rank).map(|to| layout.block(seat.rank, to)));
                 rank.outputs = rank.inputs.iter().map(|area| blank_unless(in_place, area.clone())).collect();
                 let blocks = layout.blocks(&sizes);
-                alltoall::plan(
-                    rank.plan(),
-                    crate::cluster::scene(seat),
-                    (!in_place).then_some(blocks),
-                    blocks,
-                );
+                alltoall::plan(rank.plan(), way.scene(seat), (!in_place).then_some(blocks), blocks);
             };
             check(&sizes, prepare, |rank| {
                 peers(rank).flat_map(|from| layout.block(from, rank.seat.rank)).collect()
             });
         }
     }
+}
+
+#[test]
+fn exchanges_in_place_blocks_that_do_not_all_fit_the_scratch() {
+    let (layout, way) = (Layout { even: Some(12_000) }, Way::usual());
+    let prepare = |rank: &mut Rank| {
+        let seat = rank.seat;
+        (rank.outputs, _) = layout.areas(peers(rank).map(|to| layout.block(seat.rank, to)));
+        alltoall::plan(rank.plan(), way.scene(seat), None, layout.blocks(&[]));
+    };
+    check(&[6], prepare, |rank| peers(rank).flat_map(|from| layout.block(from, rank.seat.rank)).collect());
 }
