@@ -48,6 +48,7 @@ test:
 	@ci/setup test
 	@$(MAKE) --no-print-directory stage
 	$(CARGO) test --workspace --no-fail-fast -- --skip ' again '
+	$(CARGO) test -p weft-datatype --lib --test reductions --config profile.dev.package.weft-datatype.opt-level=3
 	@$(MAKE) --no-print-directory test-loom
 
 # The C programs again, over ofi:tcp, ofi:shm and two virtual hosts.

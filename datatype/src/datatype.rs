@@ -151,6 +151,7 @@ impl Datatype {
     }
 
     /// Which named type this is, if any. A duplicate of one is not.
+    #[inline]
     pub fn named(&self) -> Option<Predefined> {
         match self.recipe {
             Some(Recipe::Named(named)) => Some(named),

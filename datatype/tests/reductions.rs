@@ -2,7 +2,7 @@
 
 use weft_datatype::BuiltinOp::{self, *};
 use weft_datatype::Predefined::{self, *};
-use weft_datatype::{Datatype, Kernel, Recipe, Width};
+use weft_datatype::{Datatype, Kernel, Recipe, Unit, Width};
 
 /// Long enough for a vector loop and its remainder.
 const COUNT: usize = 67;
@@ -13,10 +13,13 @@ fn check(op: BuiltinOp, named: Predefined, left: &[u8], right: &[u8], expected: 
     let array = |element: &[u8]| [&[0x55][..], &element.repeat(COUNT), &[0x55]].concat();
     let (input, mut inout) = (array(left), array(right));
     assert_eq!(left.len() as isize, named.datatype().extent());
-    // SAFETY: both arrays hold `COUNT` elements after their first byte.
+    let (kernel, mut out) = (Kernel::find(op, named.datatype()).unwrap(), inout.clone());
+    // SAFETY: all arrays hold `COUNT` elements after their first byte.
     unsafe {
-        Kernel::find(op, named.datatype()).unwrap().apply(input[1..].as_ptr(), inout[1..].as_mut_ptr(), COUNT)
-    };
+        kernel.apply_into(input[1..].as_ptr(), inout[1..].as_ptr(), out[1..].as_mut_ptr(), COUNT);
+        kernel.apply(input[1..].as_ptr(), inout[1..].as_mut_ptr(), COUNT);
+    }
+    assert_eq!(out, inout, "{op:?} on {named:?}, into a third array");
     assert_eq!(inout, array(expected), "{op:?} on {named:?}");
 }
 
@@ -151,6 +154,49 @@ fn unnamed_pairs_reduce_inside_derived_types() {
     // SAFETY: each array holds two pairs.
     unsafe { Kernel::find(MaxLoc, &two).unwrap().apply(input.as_ptr().cast(), inout.as_mut_ptr().cast(), 1) };
     assert_eq!(inout, [u64::MAX, 7, 5, 6]);
+}
+
+#[test]
+fn a_third_array_gets_the_result_and_keeps_its_gaps() {
+    let displaced = |places: [i64; 2]| {
+        let recipe = Recipe::IndexedBlock {
+            length: 1,
+            displacements: places.into(),
+            unit: Unit::Extents,
+            old: Int.datatype().clone(),
+        };
+        Datatype::new(recipe, Width::Int).unwrap()
+    };
+    for (op, places, expected) in [
+        (Sum, [1, 2], [-1, 22, 33]),
+        (Sum, [0, 2], [11, -1, 33]),
+        (Replace, [0, 2], [1, -1, 3]),
+        (NoOp, [0, 2], [10, -1, 30]),
+    ] {
+        let (kernel, mut out) = (Kernel::find(op, &displaced(places)).unwrap(), [-1; 3]);
+        let (left, right) = ([1, 2, 3], [10, 20, 30]);
+        // SAFETY: each array holds one copy.
+        unsafe { kernel.apply_into(left.as_ptr().cast(), right.as_ptr().cast(), out.as_mut_ptr().cast(), 1) };
+        assert_eq!(out, expected, "{op:?} at {places:?}");
+    }
+}
+
+#[test]
+fn of_two_nans_the_left_one_stays() {
+    let nan = |payload: u64| (f64::NAN.to_bits() | payload).to_le_bytes();
+    for op in [Sum, Prod] {
+        check(op, Double, &nan(1), &nan(2), &nan(1));
+        check(op, Double, &nan(2), &nan(1), &nan(2));
+        check(op, Double, &real(Double, 3), &nan(2), &nan(2));
+    }
+}
+
+#[test]
+fn complex_products_round_each_step() {
+    // Fused, the real part would be 2⁻⁶⁰ in one sign or the other.
+    let part = 1.0 + 0.5f64.powi(30);
+    let number = |re: f64, im: f64| [re.to_le_bytes(), im.to_le_bytes()].concat();
+    check(Prod, CDoubleComplex, &number(part, part), &number(part, part), &number(0.0, 2.0 * (part * part)));
 }
 
 #[test]

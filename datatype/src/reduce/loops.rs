@@ -1,179 +1,194 @@
-//! The loop for each operation and operand, written plainly so that the compiler vectorises it.
+//! The loops, written plainly so that the compiler vectorises them, once for each instruction set.
 
-use std::mem::offset_of;
-use std::num::Wrapping;
-use std::ops::{BitAnd, BitOr, BitXor};
+use std::mem::{MaybeUninit, offset_of};
 use std::slice;
 
-use super::BuiltinOp::{self, *};
-use super::numbers::{Complex, Extended, Half, Number, Quad};
-use crate::datatype::Operand;
-use crate::predefined::{Float, Format};
+use super::numbers::Pair;
 
-/// Combines `count` operands at `input` into those at `inout`. The arrays must be valid and apart.
-pub(super) type Loop = unsafe fn(input: *const u8, inout: *mut u8, count: usize);
+/// Combines two operands. The result's bits must not depend on the instructions that the compiler picks.
+pub(super) trait Operation<T> {
+    fn of(left: T, right: T) -> T;
+}
+
+/// One operation on arrays of `count` operands, which must be valid and apart, but need not be aligned.
+#[derive(Debug)]
+pub(super) struct Loops {
+    pub in_place: unsafe fn(left: *const u8, right: *mut u8, count: usize),
+    pub into: unsafe fn(left: *const u8, right: *const u8, out: *mut u8, count: usize),
+}
+
+/// Only [`Instructions::available`] makes one, so this processor has them.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Instructions(Set);
+
+#[derive(Clone, Copy, Debug)]
+enum Set {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+impl Instructions {
+    /// From the portable ones to the widest.
+    pub fn available() -> impl DoubleEndedIterator<Item = Instructions> + Clone {
+        let sets = [
+            (Set::Portable, true),
+            #[cfg(target_arch = "x86_64")]
+            (Set::Avx2, is_x86_feature_detected!("avx2")),
+            #[cfg(target_arch = "x86_64")]
+            (
+                Set::Avx512,
+                is_x86_feature_detected!("avx512f")
+                    && is_x86_feature_detected!("avx512bw")
+                    && is_x86_feature_detected!("avx512dq")
+                    && is_x86_feature_detected!("avx512vl"),
+            ),
+        ];
+        sets.into_iter().filter_map(|(set, is_here)| is_here.then_some(Instructions(set)))
+    }
+
+    pub fn widest() -> Instructions {
+        Instructions::available().next_back().unwrap_or(Instructions(Set::Portable))
+    }
+}
+
+/// A way to go through arrays of `T`.
+pub(super) trait Walk<T>: Copy {
+    fn loops<O: Operation<T>>(self) -> &'static Loops;
+}
+
+impl<T: Copy> Walk<T> for Instructions {
+    fn loops<O: Operation<T>>(self) -> &'static Loops {
+        match self.0 {
+            Set::Portable => portable::loops::<T, O>(),
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx2 => avx2::loops::<T, O>(),
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 => avx512::loops::<T, O>(),
+        }
+    }
+}
+
+/// For numbers that no vector instruction handles, so that their loops are compiled only once.
+#[derive(Clone, Copy)]
+pub(super) struct OneByOne;
+
+impl<T: Copy> Walk<T> for OneByOne {
+    fn loops<O: Operation<T>>(self) -> &'static Loops {
+        portable::loops::<T, O>()
+    }
+}
+
+/// For pairs that may have padding, which is not part of their data.
+#[derive(Clone, Copy)]
+pub(super) struct ByField;
+
+impl<V: Copy, I: Copy> Walk<Pair<V, I>> for ByField {
+    fn loops<O: Operation<Pair<V, I>>>(self) -> &'static Loops {
+        &Loops {
+            // SAFETY: the contract of `Loops`.
+            in_place: |left, right, count| unsafe { by_field::<V, I, O>(left, right, right, count) },
+            into: by_field::<V, I, O>,
+        }
+    }
+}
+
+/// # Safety
+/// As for [`Loops`], but `out` may be `right`.
+#[inline(never)]
+unsafe fn by_field<V: Copy, I: Copy, O: Operation<Pair<V, I>>>(
+    left: *const u8,
+    right: *const u8,
+    out: *mut u8,
+    count: usize,
+) {
+    for value_at in (0..count).map(|i| i * size_of::<Pair<V, I>>()) {
+        let index_at = value_at + offset_of!(Pair<V, I>, index);
+        // SAFETY: these are the fields of one of the `count` pairs.
+        unsafe {
+            let read = |pairs: *const u8| Pair {
+                value: pairs.add(value_at).cast::<V>().read_unaligned(),
+                index: pairs.add(index_at).cast::<I>().read_unaligned(),
+            };
+            let Pair { value, index } = O::of(read(left), read(right));
+            out.add(value_at).cast::<V>().write_unaligned(value);
+            out.add(index_at).cast::<I>().write_unaligned(index);
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 #[repr(C, packed)]
 struct Unaligned<T>(T);
 
-/// Takes slices, from which the compiler learns that the arrays are apart.
+// These two take slices, from which the compiler learns that the arrays are apart.
+
 #[inline(always)]
-fn combine<T: Copy>(input: &[Unaligned<T>], inout: &mut [Unaligned<T>], op: impl Fn(T, T) -> T) {
-    for (left, right) in input.iter().zip(inout) {
-        right.0 = op(left.0, right.0);
+fn combine<T: Copy, O: Operation<T>>(left: &[Unaligned<T>], right: &mut [Unaligned<T>]) {
+    for (left, right) in left.iter().zip(right) {
+        right.0 = O::of(left.0, right.0);
     }
 }
 
-/// The [`Loop`] that applies `$op` to operands of `$type`. Every loop over scalars is made here.
-macro_rules! elementwise {
-    ($type:ty, $op:expr) => {
-        Some(|input, inout, count| {
-            if count > 0 {
-                // SAFETY: the contract of `Loop`; any address is aligned, and any bits are a number.
-                let (input, inout) = unsafe {
-                    (
-                        slice::from_raw_parts(input.cast(), count),
-                        slice::from_raw_parts_mut(inout.cast(), count),
-                    )
-                };
-                combine::<$type>(input, inout, $op);
-            }
-        })
-    };
-}
-
-/// Evaluates `$body` with `$T` standing for the Rust type of an integer or real `$format`.
-macro_rules! with_type {
-    ($format:expr, $T:ident, { $($pattern:pat => $type:ty),* }, $body:expr) => {
-        match $format {
-            $($pattern => {
-                type $T = $type;
-                $body
-            })*
-            _ => None,
-        }
-    };
-    (integer $format:expr, $T:ident, $body:expr) => {
-        with_type!($format, $T, {
-            Format::Signed(1) => i8, Format::Signed(2) => i16, Format::Signed(4) => i32,
-            Format::Signed(8) => i64, Format::Signed(16) => i128,
-            Format::Unsigned(1) => u8, Format::Unsigned(2) => u16, Format::Unsigned(4) => u32,
-            Format::Unsigned(8) => u64
-        }, $body)
-    };
-    (real $format:expr, $T:ident, $body:expr) => {
-        with_type!($format, $T, {
-            Format::Real(Float::Half) => Half, Format::Real(Float::Single) => f32,
-            Format::Real(Float::Double) => f64, Format::Real(Float::Extended) => Extended,
-            Format::Real(Float::Quad) => Quad
-        }, $body)
-    };
-}
-
-/// The loop for `op`, if section 6.9.2 of the standard allows it. Like other MPIs, this also allows
-/// logical operations on every integer.
-pub(super) fn find(op: BuiltinOp, operand: Operand) -> Option<Loop> {
-    match operand {
-        Operand::Scalar(scalar) => match scalar.format() {
-            format @ (Format::Signed(_) | Format::Unsigned(_)) => with_type!(integer format, T, {
-                arithmetic::<Wrapping<T>>(op).or(bitwise::<T>(op)).or(logical::<T>(op))
-            }),
-            format @ Format::Real(_) => with_type!(real format, T, arithmetic::<T>(op)),
-            Format::Complex(part) => with_type!(real Format::Real(part), T, complex::<T>(op)),
-            Format::Logical(size) => with_type!(integer Format::Signed(size), T, logical::<T>(op)),
-            Format::Bits => bitwise::<u8>(op),
-            Format::Opaque(_) | Format::Pair(..) => None,
-        },
-        Operand::Pair(value, index) => match (value.format(), index.format()) {
-            (Format::Real(Float::Single), Format::Real(Float::Single)) => located::<f32, f32>(op),
-            (Format::Real(Float::Double), Format::Real(Float::Double)) => located::<f64, f64>(op),
-            (value @ Format::Real(_), index) => with_type!(real value, V, indexed::<V>(op, index)),
-            (value, index) => with_type!(integer value, V, indexed::<V>(op, index)),
-        },
-    }
-}
-
-fn arithmetic<T: Number + PartialOrd>(op: BuiltinOp) -> Option<Loop> {
-    match op {
-        Sum => elementwise!(T, |a, b| a + b),
-        Prod => elementwise!(T, |a, b| a * b),
-        Min => elementwise!(T, |a, b| if a < b { a } else { b }),
-        Max => elementwise!(T, |a, b| if a > b { a } else { b }),
-        _ => None,
-    }
-}
-
-fn complex<T: Number>(op: BuiltinOp) -> Option<Loop> {
-    match op {
-        Sum => elementwise!(Complex<T>, Complex::sum),
-        Prod => elementwise!(Complex<T>, Complex::product),
-        _ => None,
-    }
-}
-
-fn bitwise<T: Copy + BitAnd<Output = T> + BitOr<Output = T> + BitXor<Output = T>>(
-    op: BuiltinOp,
-) -> Option<Loop> {
-    match op {
-        BuiltinOp::BitAnd => elementwise!(T, |a, b| a & b),
-        BuiltinOp::BitOr => elementwise!(T, |a, b| a | b),
-        BuiltinOp::BitXor => elementwise!(T, |a, b| a ^ b),
-        _ => None,
-    }
-}
-
-/// Anything but zero is true, and a true result is one.
-fn logical<T: Copy + PartialEq + From<bool>>(op: BuiltinOp) -> Option<Loop> {
-    #[inline(always)]
-    fn truth<T: PartialEq + From<bool>>(value: T) -> bool {
-        value != T::from(false)
-    }
-    match op {
-        LogicalAnd => elementwise!(T, |a, b| T::from(truth(a) & truth(b))),
-        LogicalOr => elementwise!(T, |a, b| T::from(truth(a) | truth(b))),
-        LogicalXor => elementwise!(T, |a, b| T::from(truth(a) ^ truth(b))),
-        _ => None,
-    }
-}
-
-fn indexed<V: Copy + PartialOrd>(op: BuiltinOp, index: Format) -> Option<Loop> {
-    with_type!(integer index, I, located::<V, I>(op))
-}
-
-fn located<V: Copy + PartialOrd, I: Copy + PartialOrd>(op: BuiltinOp) -> Option<Loop> {
-    match op {
-        MinLoc => Some(locate::<V, I, false>),
-        MaxLoc => Some(locate::<V, I, true>),
-        _ => None,
-    }
-}
-
-/// Keeps the more extreme value, and of equal values the lesser index. It goes field by field, because a
-/// pair's padding is not part of its data.
-unsafe fn locate<V: Copy + PartialOrd, I: Copy + PartialOrd, const GREATEST: bool>(
-    input: *const u8,
-    inout: *mut u8,
-    count: usize,
+#[inline(always)]
+fn combine_into<T: Copy, O: Operation<T>>(
+    left: &[Unaligned<T>],
+    right: &[Unaligned<T>],
+    out: &mut [MaybeUninit<Unaligned<T>>],
 ) {
-    #[repr(C)]
-    struct Pair<V, I>(V, I);
-    for value_at in (0..count).map(|i| i * size_of::<Pair<V, I>>()) {
-        let index_at = value_at + offset_of!(Pair<V, I>, 1);
-        // SAFETY: the contract of `Loop`; these are the fields of one of the `count` pairs.
-        unsafe {
-            let read = |pairs: *const u8| {
-                (
-                    pairs.add(value_at).cast::<V>().read_unaligned(),
-                    pairs.add(index_at).cast::<I>().read_unaligned(),
-                )
-            };
-            let ((value, index), (held_value, held_index)) = (read(input), read(inout));
-            let beats = if GREATEST { value > held_value } else { value < held_value };
-            if beats || (value == held_value && index < held_index) {
-                inout.add(value_at).cast::<V>().write_unaligned(value);
-                inout.add(index_at).cast::<I>().write_unaligned(index);
-            }
-        }
+    for ((left, right), out) in left.iter().zip(right).zip(out) {
+        out.write(Unaligned(O::of(left.0, right.0)));
     }
 }
+
+macro_rules! version {
+    ($name:ident $($features:literal)?) => {
+        mod $name {
+            use super::*;
+
+            pub fn loops<T: Copy, O: Operation<T>>() -> &'static Loops {
+                &Loops { in_place: in_place::<T, O>, into: into::<T, O> }
+            }
+
+            $(#[target_feature(enable = $features)])?
+            unsafe fn in_place<T: Copy, O: Operation<T>>(left: *const u8, right: *mut u8, count: usize) {
+                if count > 0 {
+                    // SAFETY: the contract of `Loops`; any address is aligned, and any bits are a number.
+                    unsafe {
+                        combine::<T, O>(
+                            slice::from_raw_parts(left.cast(), count),
+                            slice::from_raw_parts_mut(right.cast(), count),
+                        );
+                    }
+                }
+            }
+
+            $(#[target_feature(enable = $features)])?
+            unsafe fn into<T: Copy, O: Operation<T>>(
+                left: *const u8,
+                right: *const u8,
+                out: *mut u8,
+                count: usize,
+            ) {
+                if count > 0 {
+                    // SAFETY: as above.
+                    unsafe {
+                        combine_into::<T, O>(
+                            slice::from_raw_parts(left.cast(), count),
+                            slice::from_raw_parts(right.cast(), count),
+                            slice::from_raw_parts_mut(out.cast(), count),
+                        );
+                    }
+                }
+            }
+        }
+    };
+}
+
+version!(portable);
+#[cfg(target_arch = "x86_64")]
+version!(avx2 "avx2");
+#[cfg(target_arch = "x86_64")]
+version!(avx512 "avx512f,avx512bw,avx512dq,avx512vl");

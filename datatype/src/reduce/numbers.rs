@@ -30,6 +30,47 @@ impl<T: Number> Complex<T> {
     }
 }
 
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Pair<V, I> {
+    pub value: V,
+    pub index: I,
+}
+
+impl<V: Copy + PartialOrd, I: Copy + PartialOrd> Pair<V, I> {
+    /// This pair if its value `beats` the other's, or equals it at a lesser index.
+    #[inline(always)]
+    pub fn or(self, other: Self, beats: bool) -> Self {
+        let wins = beats | ((self.value == other.value) & (self.index < other.index));
+        Self {
+            value: if wins { self.value } else { other.value },
+            index: if wins { self.index } else { other.index },
+        }
+    }
+}
+
+/// A floating-point type of the processor's. Of two NaNs an instruction keeps the first, but the compiler
+/// orders operands as it likes. So a NaN on the left meets a zero instead, and is always the one kept.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[repr(transparent)]
+pub(super) struct Native<F>(F);
+
+macro_rules! native_arithmetic {
+    ($($operator:ident $method:ident),*) => {$(
+        impl<F: Number + PartialOrd + Default> $operator for Native<F> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                let is_nan = self.0.partial_cmp(&self.0).is_none();
+                Self(self.0.$method(if is_nan { F::default() } else { other.0 }))
+            }
+        }
+    )*};
+}
+
+native_arithmetic!(Add add, Sub sub, Mul mul);
+
 /// Declares a floating-point type that Rust lacks, as its bits, and compares it in software.
 macro_rules! foreign_float {
     ($name:ident($bits:ty) as $soft:ty) => {
