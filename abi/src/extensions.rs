@@ -1,9 +1,10 @@
-//! Weft's own queries. They take the standard ABI's handles, and return its error classes.
+//! Weft's own calls. They take the standard ABI's handles, and return its error classes.
 
 use std::ffi::c_char;
 
 use weft_engine::CommId;
 
+use crate::args::read_string;
 use crate::entries;
 use crate::handles::Id;
 
@@ -35,4 +36,16 @@ unsafe extern "C" fn MPIX_Weft_get_route(comm: usize, rank: i32, transport: *mut
         }
     }
     0
+}
+
+/// Lets `weft tune` try each algorithm.
+///
+/// # Safety
+/// `list` is a C string.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPIX_Weft_force_algorithms(list: *mut u8) -> i32 {
+    // SAFETY: the caller's promise.
+    let list = unsafe { read_string(list, "list") };
+    list.and_then(|list| crate::lock_running()?.force_algorithms(&list))
+        .map_or_else(|error| error.code(), |()| 0)
 }

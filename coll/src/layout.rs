@@ -101,7 +101,7 @@ impl Teams {
         Teams(levels)
     }
 
-    pub(crate) fn depth(&self) -> u32 {
+    pub fn depth(&self) -> u32 {
         self.0.len() as u32
     }
 

@@ -106,6 +106,8 @@ pub struct Shared {
     pub beats: u32,
     /// The lowest beat that this process reads, or `u32::MAX`.
     pub first_beat: u32,
+    /// How many this process makes.
+    pub posts: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -195,6 +197,7 @@ impl Schedule {
 
     /// To be called once, after the last step within the host. `beats` is `None` if there are no boards.
     pub(crate) fn end_on_host(&mut self, bytes: usize, beats: Option<u32>) {
+        let posts = self.steps.iter().filter(|step| matches!(step, Step::Post { .. })).count() as u32;
         let mut lowest = u32::MAX;
         for step in self.steps.iter_mut().rev() {
             if let Step::Fetch { from: notice, .. } | Step::Combine { left: notice, .. } = step {
@@ -202,7 +205,7 @@ impl Schedule {
             }
         }
         (self.wants_boards, self.shared) =
-            (true, beats.map(|beats| Shared { bytes, beats, first_beat: lowest }));
+            (true, beats.map(|beats| Shared { bytes, beats, first_beat: lowest, posts }));
     }
 
     /// Plans for some members of the group: `plan` numbers them from 0, and `rank_of` gives their ranks.

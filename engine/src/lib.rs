@@ -22,6 +22,7 @@ mod point_to_point;
 mod requests;
 mod routes;
 mod shortcuts;
+mod statistics;
 mod status;
 mod wait;
 
@@ -65,4 +66,5 @@ pub struct Engine {
     error_codes: error_codes::ErrorCodes,
     infos: infos::Infos,
     keyvals: attributes::Keyvals,
+    statistics: statistics::Statistics,
 }

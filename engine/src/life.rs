@@ -4,6 +4,7 @@ use weft_fabric::{Fabric, Options, Route};
 use weft_pmi::{Client, Job};
 use weft_pml::{Pml, PmlError};
 
+use crate::statistics::Statistics;
 use crate::wait::Waiting;
 use crate::{Blocking, COMM_SELF, COMM_WORLD, Class, CommId, Engine, Error, Guard, Holder, Result, error};
 
@@ -45,7 +46,10 @@ impl Engine {
                 return Err(error!(Other, "MPI has been finalized, and cannot be initialised again"));
             }
         }
+        let terms = self.load_tuning();
         let client = self.client.insert(Client::connect().map_err(|cause| Error::new(Class::Other, cause))?);
+        client.declare(terms?);
+        self.statistics = Statistics::from_settings()?;
         let memory = client.host_memory().map_err(|cause| Error::new(Class::Other, cause))?;
         let job = client.job().clone();
         self.waiting = Waiting::for_job(&job)?;
@@ -94,6 +98,8 @@ impl Guard<'_> {
         self.discard_attributes(Holder::Comm(COMM_SELF))?;
         self.discard_attributes(Holder::Comm(COMM_WORLD))?;
         let world = self.comm(COMM_WORLD)?.context();
+        // Before the messages of finalizing, which would use every path.
+        let written = self.write_statistics();
         // Until all have come this far, a message may yet be received or cancelled.
         self.meet_world()?;
         self.pml.refuse_messages(world.collective());
@@ -113,7 +119,7 @@ impl Guard<'_> {
         (self.pml, self.routes, self.requests, self.bsend, self.collectives) = Default::default();
         self.client.iter_mut().for_each(Client::finalize);
         self.phase = Phase::Finalized;
-        Ok(())
+        written
     }
 
     fn meet_world(&mut self) -> Result<()> {

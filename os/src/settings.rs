@@ -1,6 +1,7 @@
 //! Every `WEFT_` environment variable, with its default and meaning.
 
 use std::env;
+use std::path::PathBuf;
 
 pub struct Setting {
     pub name: &'static str,
@@ -42,6 +43,10 @@ settings! {
     SHM_LANES = "16", "How many peers of a rank can have a shared-memory lane of their own, up to 16.";
     SHM_CROSS_COPY = "on", "Whether large messages may use cross-process copy (`on` or `off`).";
     REGISTRATION_CACHE = "on", "Whether buffers stay registered for RDMA between transfers (`on` or `off`).";
+    TUNING = "", "A table of collective algorithms, as `weft tune` writes. Its rows come before the built-in ones.";
+    ALGORITHM = "", "Algorithms to use wherever they suit, whatever the tables say: a list such as `allreduce:ring,bcast:knomial`.";
+    REPRODUCIBLE = "off", "Whether the bits of a reduction depend only on its inputs and its number of ranks (`on` or `off`).";
+    STATISTICS = "", "A file to which each rank appends a line at MPI_Finalize, with what each transport carried.";
     CC = "cc", "The compiler that `mpicc` runs.";
     CXX = "c++", "The compiler that `mpicxx` runs.";
 }
@@ -62,6 +67,11 @@ impl Setting {
             "" => self.default.to_owned(),
             text => text.to_owned(),
         }
+    }
+
+    /// The file that it names, if any.
+    pub fn path(&self) -> Option<PathBuf> {
+        env::var_os(self.name).filter(|path| !path.is_empty()).map(PathBuf::from)
     }
 
     /// The error for a value that is not `expected`.

@@ -33,6 +33,33 @@ pub struct Job {
     pub network_key: u64,
     /// This host's address on a network that reaches all the others.
     pub network_address: Option<IpAddr>,
+    /// Of this host's ranks, in order. Empty if the launcher does not know.
+    pub localities: Vec<Locality>,
+}
+
+/// Where a rank is bound. Parts are numbered from 1; a rank that may run in several has 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Locality {
+    pub numa_node: u16,
+    /// Of the last level.
+    pub cache: u16,
+}
+
+/// Something that all ranks of a job must have alike.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Term {
+    pub name: String,
+    /// What is compared.
+    pub fingerprint: u64,
+    /// What the user is told that this rank has.
+    pub shown: String,
+}
+
+impl Job {
+    /// For a process on this host.
+    pub fn locality(&self, process: ProcessId) -> Locality {
+        self.localities.get(self.hosts.local_index(process.index) as usize).copied().unwrap_or_default()
+    }
 }
 
 #[derive(Debug)]
@@ -75,6 +102,7 @@ impl Client {
             machine_ranks: 1,
             network_key: JobId::random()?.0,
             network_address: Some(Ipv4Addr::LOCALHOST.into()),
+            localities: Vec::new(),
         };
         Ok(Client { job, memory: new_host_memory()?, launcher: None })
     }
@@ -91,6 +119,11 @@ impl Client {
     /// For a job of several processes.
     pub fn exchange(&self) -> Result<Box<dyn Exchange>, PmiError> {
         Ok(Box::new(self.launcher.as_ref().ok_or(PmiError::Environment)?.try_clone()?))
+    }
+
+    /// The launcher ends the job if another rank declares other terms. This does not wait for that.
+    pub fn declare(&self, terms: Vec<Term>) {
+        self.tell(&Request::Declare { terms });
     }
 
     /// Ends the whole job. `message` is printed as a line, once however many ranks abort.

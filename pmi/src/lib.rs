@@ -7,7 +7,7 @@ mod exchange;
 mod host_map;
 mod identity;
 
-pub use client::{Client, Job, abort_status};
+pub use client::{Client, Job, Locality, Term, abort_status};
 pub use error::PmiError;
 pub use exchange::{Exchange, MAX_CARD_BYTES, News};
 pub use host_map::{HostBlock, HostMap};

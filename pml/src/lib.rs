@@ -15,6 +15,7 @@ mod rendezvous;
 mod request;
 mod send;
 mod slab;
+mod traffic;
 mod transfers;
 mod wire;
 
@@ -28,6 +29,7 @@ pub use receive::{Message, MessageKey, Preview};
 pub use request::{Completion, Request, RequestKey};
 pub use send::Mode;
 pub use slab::{KEY_BITS, Key, Slab, SlabFull};
+pub use traffic::Traffic;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PmlError {

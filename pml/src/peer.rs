@@ -30,6 +30,8 @@ pub(crate) struct Peer {
     /// Frames that overtook an earlier one, by number.
     pub early: FxHashMap<u32, (Vec<Word>, Vec<u8>)>,
     pub transfers: Transfers,
+    /// See [`crate::Traffic::bytes`].
+    pub sent_bytes: u64,
 }
 
 impl State {

@@ -60,7 +60,7 @@ impl Pml {
     #[inline(always)]
     fn send_short(&mut self, to: ProcessId, envelope: Envelope, buffer: &Buffer) -> Option<(PeerId, u32)> {
         let (id, bytes) = (self.plain_peer(to, envelope.context)?, buffer.len());
-        self.send_short_with(id, envelope, bytes, |fabric, id, mut head, credit| {
+        let sent = self.send_short_with(id, envelope, bytes, |fabric, id, mut head, credit| {
             if bytes > fabric.limits(id).whole_bytes {
                 return false;
             }
@@ -72,7 +72,9 @@ impl Pml {
             };
             // Where replies are long, credit rides on them and needs no frame of its own.
             if bytes > PROMISED_BYTES { credit.return_with(send) } else { send(0) }
-        })
+        })?;
+        self.state.peers[id.index()].sent_bytes += bytes as u64;
+        Some(sent)
     }
 
     /// Sends a few bytes to a [plain peer](Pml::plain_peer) with no request, if the quickest path is free.
@@ -240,6 +242,7 @@ fn advance_send(fabric: &mut Fabric, peer: &mut Peer, key: RequestKey, request: 
             fabric.conceal(key.to_bits());
             return false;
         }
+        peer.sent_bytes += bytes as u64;
         if !unasked {
             (request.role, request.stage) = (Role::Offer { is_exposed: keys.count > 0 }, Stage::Announced);
             peer.transfers.offered += 1;

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use weft_pmi::control::Secret;
-use weft_pmi::{HostMap, JobId, News};
+use weft_pmi::{HostMap, JobId, News, Term};
 
 use super::network::{Address, Offer};
 
@@ -107,6 +107,12 @@ pub enum Report {
     /// Some rank has initialised MPI for the `count`th time, so all must.
     Joined {
         count: u32,
+    },
+    /// From the first of a machine's ranks, and from those that differ from the last one reported.
+    Declared {
+        round: u32,
+        rank: u32,
+        terms: Vec<Term>,
     },
     /// The process that had initialised MPI went away without finalizing.
     Lost {

@@ -2,6 +2,7 @@
 //!
 //! The two share nothing but a [`wire::Link`], and each ends the job's processes if the other is killed.
 
+mod agreement;
 mod coordinator;
 mod directory;
 mod family;

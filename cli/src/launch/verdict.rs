@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use weft_pmi::abort_status;
 
+use super::agreement::Agreement;
 use super::link::{Ending, Failure, Order, Report};
 use super::signals::describe;
 
@@ -34,6 +35,8 @@ pub struct Verdict {
     joins: u32,
     /// Of the ranks that have ended, the fewest times that one had initialised MPI, and which.
     absent: Option<(u32, u32)>,
+    /// Until ranks are found to disagree.
+    agreement: Option<Agreement>,
     failure: Option<Failure>,
     /// The rank that failed first, while its own exit status may yet come.
     lost: Option<u32>,
@@ -52,6 +55,7 @@ impl Verdict {
             running: size,
             joins: 0,
             absent: None,
+            agreement: Some(Agreement::default()),
             failure: None,
             lost: None,
             interrupt: None,
@@ -124,6 +128,15 @@ impl Verdict {
     pub fn hear(&mut self, report: Report, now: Duration) {
         match report {
             Report::Joined { count } => self.joins = self.joins.max(count),
+            Report::Declared { round, rank, terms } => {
+                if let Some(complaint) = self.agreement.as_mut().and_then(|all| all.hear(round, rank, terms))
+                {
+                    // A failure that was heard first may well be a result of this.
+                    (self.agreement, self.failure, self.lost) = (None, None, None);
+                    self.blame(Failure::new(1, complaint));
+                    self.stop(now);
+                }
+            }
             Report::Lost { rank } => {
                 if self.failure.is_none() {
                     self.lost = Some(rank);

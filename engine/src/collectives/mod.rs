@@ -7,6 +7,7 @@ mod persistent;
 mod reductions;
 mod reuse;
 mod site;
+mod tuning;
 
 use weft_coll::{Fault, Progress, Region, Run, Scene, Schedule, Seat, Tuning};
 use weft_comm::Communicator;
@@ -62,6 +63,8 @@ pub(crate) struct Collectives {
     kept: reuse::Kept,
     layouts: site::Layouts,
     tuning: Tuning,
+    /// How many of its first rows force an algorithm.
+    forced_rows: usize,
 }
 
 impl Collectives {
@@ -181,6 +184,7 @@ impl Engine {
         comm.hold();
         if let Some((shared, boards)) = task.run.schedule.shared().zip(comm.site.boards.as_mut()) {
             boards.begin(shared.bytes, shared.beats, shared.first_beat);
+            self.statistics.board_posts += u64::from(shared.posts);
         }
         task.run.start();
     }

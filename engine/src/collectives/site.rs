@@ -6,6 +6,7 @@ use weft_coll::algorithms::allgather;
 use weft_coll::{Hosts, Place, Placement, Scene, Seat, Teams};
 use weft_comm::Group;
 use weft_fabric::shm::{Boards, Claim};
+use weft_pmi::Locality;
 
 use super::Channel;
 use crate::{CommId, Engine, Guard, Result};
@@ -62,7 +63,11 @@ impl Engine {
                 let fabric = self.pml.fabric().expect("collectives run between init and finalize");
                 let hosts = Hosts::new(group.processes().map(|process| fabric.host_of(process)));
                 let here = hosts.ranks_on(hosts.of(comm.rank())).iter();
-                let places = Vec::from_iter(here.map(|_| Place::default()));
+                let job = self.client.as_ref().expect("as the fabric").job();
+                let places = Vec::from_iter(here.map(|&rank| {
+                    let Locality { numa_node, cache } = job.locality(group.process(rank));
+                    Place { numa_node, cache }
+                }));
                 *made += 1;
                 let sharing = (hosts.count() < group.size()).then(|| (hosts, Teams::new(&places)));
                 let layout = Arc::new(Layout { serial: *made, sharing });
@@ -96,7 +101,7 @@ impl Guard<'_> {
     fn agree_on_boards(&mut self, id: CommId, channel: Channel) -> Result<()> {
         let comm = self.comm(id)?;
         let (rank, group, layout) = (comm.rank(), comm.local().clone(), comm.site.layout.clone());
-        let Some((hosts, _)) = layout.as_ref().and_then(|layout| layout.sharing.as_ref()) else {
+        let Some((hosts, teams)) = layout.as_ref().and_then(|layout| layout.sharing.as_ref()) else {
             return Ok(());
         };
         let ranks = hosts.ranks_on(hosts.of(rank));
@@ -111,7 +116,9 @@ impl Guard<'_> {
                 };
                 plan.among(|member| ranks[member as usize], steps);
             });
-        let (Some(claim), Engine { pml, comms, .. }) = (claim, &mut **self) else { return agreed };
+        let (Some(claim), Engine { pml, comms, statistics, .. }) = (claim, &mut **self) else {
+            return agreed;
+        };
         let Some(fabric) = pml.fabric() else { return agreed };
         let member = |(&rank, claim): (&u32, &ClaimBytes)| {
             let [board, base] = claim.map(u64::from_le_bytes);
@@ -119,7 +126,10 @@ impl Guard<'_> {
         };
         let members: Option<Vec<_>> = ranks.iter().zip(&claims).map(member).collect();
         match members.filter(|_| agreed.is_ok()).zip(comms.usable_mut(id)) {
-            Some((members, comm)) => comm.site.boards = Some(Box::new(fabric.shm().open_boards(&members))),
+            Some((members, comm)) => {
+                comm.site.boards = Some(Box::new(fabric.shm().open_boards(&members)));
+                statistics.board_levels = statistics.board_levels.max(teams.depth());
+            }
             None => fabric.shm().drop_claim(claim),
         }
         agreed

@@ -16,7 +16,7 @@ use std::{fmt, io};
 use serde::{Deserialize, Serialize};
 
 use crate::identity::random_bytes;
-use crate::{Job, PmiError};
+use crate::{Job, PmiError, Term};
 
 pub use socket::{Connection, Listener, Received, new_host_memory};
 
@@ -26,7 +26,7 @@ pub const CONTROL_VARIABLE: &str = "WEFT_CONTROL";
 pub const RANK_VARIABLE: &str = "WEFT_RANK";
 
 /// Raise this whenever a frame changes. The secret and the version keep their places for good.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 pub const MAX_FRAME_BYTES: usize = 1 << 16;
 
 /// What proves that a process belongs to a job. It travels in the environment, never on a command line.
@@ -95,6 +95,9 @@ pub enum Request {
         index: u32,
     },
     Fence,
+    Declare {
+        terms: Vec<Term>,
+    },
 }
 
 fn versioned(mut frame: Vec<u8>, body: &impl Serialize) -> Vec<u8> {

@@ -7,8 +7,12 @@ use hwlocality::Topology;
 use hwlocality::object::types::ObjectType;
 use hwlocality::topology::builder::TypeFilter;
 use rustix::thread::{CpuSet, sched_getaffinity};
+use weft_pmi::Locality;
 
 use crate::launch::link::Binding;
+
+/// The first of these that a machine has is its last level.
+const CACHES: [ObjectType; 2] = [ObjectType::L3Cache, ObjectType::L2Cache];
 
 /// Processors, by the kernel's numbers, in rising order.
 #[derive(Clone)]
@@ -43,17 +47,50 @@ impl fmt::Display for Cpus {
     }
 }
 
-/// Each rank's processors, or `None` to leave them unbound. The caller must be the only thread.
-pub fn divide(allowed: &Cpus, ranks: usize, binding: Binding) -> Result<Option<Vec<Cpus>>> {
-    if binding == Binding::None || ranks > allowed.0.len() || (ranks == 1 && binding == Binding::Share) {
-        return Ok(None);
-    }
-    let topology = discover().context("hwloc cannot describe this machine; try --bind-to none")?;
-    Ok(divide_on(&topology, allowed, ranks, binding))
+/// Each list has an entry for every rank, or is empty.
+#[derive(Default)]
+pub struct Division {
+    /// The processors to bind to.
+    pub shares: Vec<Cpus>,
+    pub localities: Vec<Locality>,
 }
 
-/// Finds the cores and nothing else: hwloc's plugins alone take longer to load than a small job to run.
-fn discover() -> Result<Topology> {
+/// The caller must be the only thread.
+pub fn divide(allowed: &Cpus, ranks: usize, binding: Binding) -> Result<Division> {
+    // Ranks are placed on a machine that the user made up as on a real one, but cannot be bound to it.
+    let is_made_up = env::var_os("HWLOC_SYNTHETIC").is_some_and(|machine| !machine.is_empty());
+    let is_crowded = ranks > allowed.0.len() && !is_made_up;
+    if binding == Binding::None || is_crowded || (ranks == 1 && binding == Binding::Share) {
+        return Ok(Division::default());
+    }
+    // Caches take time to find, and two ranks are one team wherever they are.
+    let caches = if ranks > 2 { &CACHES[..] } else { &[] };
+    let topology = discover(caches).context("hwloc cannot describe this machine; try --bind-to none")?;
+    let made_up = (!topology.is_this_system() && is_made_up)
+        .then(|| Cpus(topology.cpuset().iter_set().map(usize::from).collect()));
+    let shares =
+        divide_on(&topology, made_up.as_ref().unwrap_or(allowed), ranks, binding).unwrap_or_default();
+    let localities = locate(&topology, &shares);
+    Ok(Division { shares: if made_up.is_some() { Vec::new() } else { shares }, localities })
+}
+
+fn locate(topology: &Topology, shares: &[Cpus]) -> Vec<Locality> {
+    let last_level = CACHES.into_iter().find(|&kind| topology.objects_with_type(kind).next().is_some());
+    let number = |kind, share: &Cpus| {
+        let parts = (1..).zip(topology.objects_with_type(kind).filter_map(|object| object.cpuset()));
+        let around = parts.filter(|(_, part)| share.0.iter().all(|&cpu| part.is_set(cpu)));
+        // Memory that is far from all processors is a node that spans the others.
+        around.min_by_key(|(_, part)| part.weight()).map_or(0, |(number, _)| number)
+    };
+    let locality = |share| Locality {
+        numa_node: number(ObjectType::NUMANode, share),
+        cache: last_level.map_or(0, |kind| number(kind, share)),
+    };
+    shares.iter().map(locality).collect()
+}
+
+/// Finds the cores, these caches and nothing else: hwloc's plugins alone take longer to load than a small job to run.
+fn discover(caches: &[ObjectType]) -> Result<Topology> {
     // SAFETY: there is no other thread. The ranks' environment comes from the plan, not from this one.
     unsafe {
         env::set_var("HWLOC_PLUGINS_PATH", "");
@@ -61,7 +98,7 @@ fn discover() -> Result<Topology> {
         env::set_var("HWLOC_COMPONENTS", "-x86");
     }
     let mut builder = Topology::builder().with_common_type_filter(TypeFilter::KeepNone)?;
-    for kept in [ObjectType::Package, ObjectType::Core] {
+    for &kept in [ObjectType::Package, ObjectType::Core].iter().chain(caches) {
         builder = builder.with_type_filter(kept, TypeFilter::KeepAll)?;
     }
     Ok(builder.build()?)
@@ -118,6 +155,19 @@ mod tests {
         assert_eq!(masks(THREADED, 0..16, 2, Binding::Share), "0-3,8-11 4-7,12-15");
         assert_eq!(masks(THREADED, [0, 1, 8, 9], 2, Binding::Share), "0,8 1,9");
         assert_eq!(masks(THREADED, [0, 1, 8, 9], 4, Binding::Share), "0 8 1 9");
+    }
+
+    #[test]
+    fn a_rank_is_located_only_in_what_holds_all_its_cores() {
+        let machine = "package:2 [numa] l3:2 l2:2 core:1 pu:1";
+        let topology = Topology::builder().from_synthetic(machine).unwrap().build().unwrap();
+        let places = |ranks| {
+            let shares = divide_on(&topology, &Cpus((0..8).collect()), ranks, Binding::Share).unwrap();
+            Vec::from_iter(locate(&topology, &shares).iter().map(|place| (place.numa_node, place.cache)))
+        };
+        assert_eq!(places(2), [(1, 0), (2, 0)]);
+        assert_eq!(places(3), [(1, 1), (0, 0), (2, 0)]);
+        assert_eq!(places(8), [(1, 1), (1, 1), (1, 2), (1, 2), (2, 3), (2, 3), (2, 4), (2, 4)]);
     }
 
     #[test]

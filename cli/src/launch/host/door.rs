@@ -9,7 +9,7 @@ use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, epoll};
 use rustix::io::retry_on_intr;
 use weft_pmi::control::{Address, Admission, Connection, Listener, Received, Request, Secret};
-use weft_pmi::{Job, MAX_CARD_BYTES, MAX_JOB_SIZE, News, ProcessId};
+use weft_pmi::{Job, Locality, MAX_CARD_BYTES, MAX_JOB_SIZE, News, ProcessId};
 
 use super::round::{Round, job_of};
 use crate::launch::link::{Ending, Plan, Question, Report};
@@ -38,6 +38,8 @@ pub struct Door {
     secret: Secret,
     /// The job as rank 0 first sees it.
     job: Job,
+    /// By host.
+    localities: HashMap<u32, Vec<Locality>>,
     seats: HashMap<u32, Seat>,
     connected: usize,
     /// Connections that have said nothing yet, the oldest first.
@@ -49,8 +51,12 @@ pub struct Door {
 }
 
 impl Door {
-    /// `ranks` pairs each of this host's ranks with the number of its program.
-    pub fn open(plan: &Plan, ranks: &[(u32, u32)], host_cores: u32) -> io::Result<Door> {
+    /// `ranks` pairs each of this host's ranks with the number of its program. `places` has one for each, or none.
+    pub fn open(plan: &Plan, ranks: &[(u32, u32)], places: &[Locality], host_cores: u32) -> io::Result<Door> {
+        let mut localities = HashMap::<u32, Vec<Locality>>::new();
+        for (&(rank, _), &place) in ranks.iter().zip(places) {
+            localities.entry(plan.hosts.host_of(rank)).or_default().push(place);
+        }
         let size = plan.hosts.size();
         let seat =
             |appnum| Seat { appnum, joins: 0, finalized: false, connection: None, unsent: VecDeque::new() };
@@ -69,7 +75,9 @@ impl Door {
                 machine_ranks: ranks.len() as u32,
                 network_key: plan.network_key,
                 network_address: plan.network_address,
+                localities: Vec::new(),
             },
+            localities,
             seats: ranks.iter().map(|&(rank, appnum)| (rank, seat(appnum))).collect(),
             connected: 0,
             callers: BTreeMap::new(),
@@ -160,12 +168,14 @@ impl Door {
         }
         (seat.joins, seat.finalized) = (seat.joins + 1, false);
         let me = ProcessId { job: job_of(self.job.me.job, seat.joins), index: rank };
-        let welcome = Admission::Welcome(Job { me, appnum: Some(seat.appnum), ..self.job.clone() });
+        let host = self.job.hosts.host_of(rank);
+        let localities = self.localities.get(&host).cloned().unwrap_or_default();
+        let welcome =
+            Admission::Welcome(Job { me, appnum: Some(seat.appnum), localities, ..self.job.clone() });
         let round = self.rounds.entry(seat.joins).or_insert_with(|| {
             self.reports.push(Report::Joined { count: seat.joins });
             Round::default()
         });
-        let host = self.job.hosts.host_of(rank);
         let memory = round.memory(host, self.job.hosts.local_count(host));
         let memory = memory.context("cannot make the ranks' shared memory")?;
         match connection.admit(&welcome, Some(memory.as_fd())) {
@@ -209,6 +219,12 @@ impl Door {
                 Received::Frame(Request::Fence) => {
                     if round.enter_fence(rank) == ranks {
                         ask(Question::Fence);
+                    }
+                }
+                Received::Frame(Request::Declare { terms }) => {
+                    if terms != round.terms {
+                        round.terms.clone_from(&terms);
+                        self.reports.push(Report::Declared { round: number, rank, terms });
                     }
                 }
                 Received::Frame(Request::Finalize) => {

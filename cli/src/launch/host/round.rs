@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::{fs, io, mem};
 
 use weft_pmi::control::new_host_memory;
-use weft_pmi::{JobId, shm_file_prefix};
+use weft_pmi::{JobId, Term, shm_file_prefix};
 
 #[derive(Default)]
 pub struct Round {
@@ -17,6 +17,8 @@ pub struct Round {
     pub askers: HashMap<u32, Vec<u32>>,
     fenced: Vec<u32>,
     pub finalized: usize,
+    /// Those that the coordinator was last told.
+    pub terms: Vec<Term>,
 }
 
 impl Round {

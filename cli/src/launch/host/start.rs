@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::process::Rlimit;
 use weft_pmi::control::{CONTROL_VARIABLE, RANK_VARIABLE};
 
-use super::binding::{self, Cpus};
+use super::binding::{self, Cpus, Division};
 use super::door::{self, Door};
 use super::output::Outlets;
 use super::program::{Program, assignment};
@@ -43,14 +43,15 @@ pub fn start_ranks(plan: &Plan, outlets: &mut Outlets) -> Result<(Door, HashMap<
     }
 
     let allowed = Cpus::allowed();
-    let shares = binding::divide(&allowed, ranks.len(), plan.binding)?;
-    let door = Door::open(plan, &ranks, allowed.count().max(1)).context("cannot listen for the ranks")?;
+    let Division { shares, localities } = binding::divide(&allowed, ranks.len(), plan.binding)?;
+    let door = Door::open(plan, &ranks, &localities, allowed.count().max(1))
+        .context("cannot listen for the ranks")?;
     let control = assignment(CONTROL_VARIABLE, door.address().to_string())?;
     let size = assignment(SIZE_VARIABLE, plan.hosts.size().to_string())?;
 
     let (mut spawner, mut started) = (Spawner::default(), HashMap::new());
     for (nth, &(rank, appnum)) in ranks.iter().enumerate() {
-        let cpus = shares.as_ref().map(|shares| &shares[nth]);
+        let cpus = shares.get(nth);
         let binding = assignment(BINDING_VARIABLE, cpus.map_or("none".to_owned(), Cpus::to_string))?;
         let (stdout, stderr) =
             outlets.open(rank).with_context(|| format!("cannot make a pipe for rank {rank}"))?;
