@@ -149,10 +149,7 @@ int main(void)
     MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced);
     MPI_Type_commit(&spaced);
     struct team world = team_of(MPI_COMM_WORLD);
-    MPI_Comm half, inter = MPI_COMM_NULL;
-    MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);
-    if (size > 1)
-        MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - rank % 2, 0, &inter);
+    MPI_Comm inter = even_and_odd(rank, size);
 
     for (form = 0; form < FORMS; form++) {
         for (int root = 0; root < size; root++)
@@ -161,7 +158,7 @@ int main(void)
         in_place(world);
         long_vectors(world);
         for (int root = 0; size > 1 && root < size; root++)
-            rooted(team_of(inter), root == rank ? MPI_ROOT : root % 2 == rank % 2 ? MPI_PROC_NULL : root / 2);
+            rooted(team_of(inter), root_argument(team_of(inter), root));
         if (size > 1)
             everybody(team_of(inter));
     }

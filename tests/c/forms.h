@@ -43,4 +43,25 @@ static inline struct team team_of(MPI_Comm comm)
     return team;
 }
 
+/* The even ranks of the world facing the odd ones, if there are any. */
+static inline MPI_Comm even_and_odd(int rank, int size)
+{
+    MPI_Comm half, inter = MPI_COMM_NULL;
+    MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);
+    if (size > 1)
+        MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - rank % 2, 0, &inter);
+    MPI_Comm_free(&half);
+    return inter;
+}
+
+/* What to pass for a root with this rank in the world, on the world or on even_and_odd. */
+static inline int root_argument(struct team t, int world_root)
+{
+    int rank;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (!t.is_inter)
+        return world_root;
+    return world_root == rank ? MPI_ROOT : world_root % 2 == rank % 2 ? MPI_PROC_NULL : world_root / 2;
+}
+
 #endif

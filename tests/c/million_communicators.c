@@ -1,4 +1,4 @@
-/* A million communicators live at once, each with a context of its own, in little memory.
+/* A million communicators live at once, each with a context of its own and an allreduce behind it, in little memory.
  * emulated: no, for its length
  * ranks: 2
  * seconds: 300 */
@@ -21,6 +21,11 @@ int main(void)
             MPI_Comm_idup(MPI_COMM_WORLD, &comms[first + i], &requests[i]);
         MPI_Waitall(BATCH, requests, MPI_STATUSES_IGNORE);
     }
+    for (int i = 0; i < COUNT; i++) {
+        int sum = i + rank;
+        CHECK_OK(MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comms[i]));
+        CHECK_EQ(sum, 2 * i + 1);
+    }
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     CHECK(usage.ru_maxrss * 1024 < (long)MOST_BYTES_EACH * COUNT);
@@ -34,8 +39,7 @@ int main(void)
     for (int i = sent - 1; i >= 0; i--) {
         int value;
         MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, comms[i * SAMPLE_EVERY], MPI_STATUS_IGNORE);
-        MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, comms[i * SAMPLE_EVERY]);
-        CHECK_EQ(value, 2 * i);
+        CHECK_EQ(value, i);
     }
     MPI_Waitall(sent, sends, MPI_STATUSES_IGNORE);
     for (int i = 0; i < COUNT; i++)

@@ -1,5 +1,6 @@
 //! The loops, written plainly so that the compiler vectorises them, once for each instruction set.
 
+use std::hint::black_box;
 use std::mem::{MaybeUninit, offset_of};
 use std::slice;
 
@@ -104,7 +105,8 @@ unsafe fn by_field<V: Copy, I: Copy, O: Operation<Pair<V, I>>>(
     out: *mut u8,
     count: usize,
 ) {
-    for value_at in (0..count).map(|i| i * size_of::<Pair<V, I>>()) {
+    // Hidden from the vectoriser, which would make hundreds of these loops several times as long.
+    for value_at in (0..count).map(|i| black_box(i) * size_of::<Pair<V, I>>()) {
         let index_at = value_at + offset_of!(Pair<V, I>, index);
         // SAFETY: these are the fields of one of the `count` pairs.
         unsafe {
