@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::OnceLock;
 
-use weft_engine::{Class, CommId, Error, Guard, Handler, Phase, error};
+use weft_engine::{Class, CommId, ErrhandlerId, Error, Guard, Handler, Phase, error};
 
 use crate::Face;
 use crate::handles::{self, Id};
@@ -53,7 +53,9 @@ pub fn raise(face: Face, call: &Call, words: &[i64], error: Error) -> i32 {
     };
     let mut mpi = crate::lock();
     let line = keep(&place, &error);
-    if !call.quiet {
+    if let Some(handler) = error.errhandler() {
+        run_handler(&mut mpi, Some(handler), CommId::NULL, error.code(), &line);
+    } else if !call.quiet {
         let named = arguments(Class::Comm).next().map(|(_, &word)| CommId::from_number(word as usize));
         let comm = error.comm().or(named).filter(|&comm| mpi.comm_errhandler(comm).is_some());
         let comm = comm.unwrap_or_else(|| mpi.comm_for_other_errors());
@@ -65,6 +67,10 @@ pub fn raise(face: Face, call: &Call, words: &[i64], error: Error) -> i32 {
 /// Outside init and finalize no communicator has a handler, and errors are fatal.
 pub fn call_handler(mpi: &mut Guard, comm: CommId, code: i32, line: &str) {
     let handler = mpi.comm_errhandler(comm).filter(|_| mpi.phase() == Phase::Running);
+    run_handler(mpi, handler, comm, code, line);
+}
+
+fn run_handler(mpi: &mut Guard, handler: Option<ErrhandlerId>, comm: CommId, code: i32, line: &str) {
     match handler.and_then(|id| mpi.errhandler(id).ok().cloned()).unwrap_or(Handler::Fatal) {
         Handler::Fatal => mpi.abort(code, line),
         Handler::Return => {}

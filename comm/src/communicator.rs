@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use weft_pml::ContextId;
 
-use crate::{Group, Likeness};
+use crate::{Group, Likeness, Topology};
 
 #[derive(Clone, Debug)]
 pub struct Communicator {
@@ -15,6 +15,7 @@ pub struct Communicator {
     peers: Arc<Group>,
     is_inter: bool,
     collectives_begun: u32,
+    topology: Option<Arc<Topology>>,
 }
 
 impl Communicator {
@@ -22,10 +23,10 @@ impl Communicator {
     pub fn new(context: ContextId, rank: u32, local: Arc<Group>, remote: Option<Arc<Group>>) -> Communicator {
         let is_inter = remote.is_some();
         let peers = remote.unwrap_or_else(|| local.clone());
-        Communicator { context, rank, local, peers, is_inter, collectives_begun: 0 }
+        Communicator { context, rank, local, peers, is_inter, collectives_begun: 0, topology: None }
     }
 
-    /// The same processes in another context.
+    /// The same processes and topology in another context.
     pub fn duplicate(&self, context: ContextId) -> Communicator {
         Communicator { context, collectives_begun: 0, ..self.clone() }
     }
@@ -60,6 +61,18 @@ impl Communicator {
     #[inline]
     pub fn is_inter(&self) -> bool {
         self.is_inter
+    }
+
+    pub fn topology(&self) -> Option<&Topology> {
+        self.topology.as_deref()
+    }
+
+    pub fn share_topology(&self) -> Option<Arc<Topology>> {
+        self.topology.clone()
+    }
+
+    pub fn set_topology(&mut self, topology: Topology) {
+        self.topology = Some(Arc::new(topology));
     }
 
     /// Numbers a collective. All members begin collectives in the same order, so they agree.

@@ -84,7 +84,7 @@ impl Engine {
     }
 
     /// Checks that objects of this kind can have the handler.
-    fn check_errhandler(&self, id: ErrhandlerId, wanted: HandlerKind) -> Result<()> {
+    pub fn check_errhandler(&self, id: ErrhandlerId, wanted: HandlerKind) -> Result<()> {
         match *self.errhandler(id)? {
             Handler::User(kind, _) if kind != wanted => Err(error!(
                 Errhandler,

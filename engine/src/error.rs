@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::CommId;
+use crate::{CommId, ErrhandlerId};
 
 /// The standard's error classes, numbered as in its ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -83,6 +83,7 @@ struct Details {
     class: Class,
     message: String,
     comm: Option<CommId>,
+    errhandler: Option<ErrhandlerId>,
     code: i32,
 }
 
@@ -91,7 +92,13 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn new(class: Class, message: impl fmt::Display) -> Error {
-        Error(Box::new(Details { class, message: message.to_string(), comm: None, code: class as i32 }))
+        Error(Box::new(Details {
+            class,
+            message: message.to_string(),
+            comm: None,
+            errhandler: None,
+            code: class as i32,
+        }))
     }
 
     /// An error whose code a user's callback chose.
@@ -110,6 +117,16 @@ impl Error {
     pub fn on(mut self, comm: CommId) -> Error {
         self.0.comm = Some(comm);
         self
+    }
+
+    /// Raises the error through this handler, for calls that take one and have no communicator yet.
+    pub fn through(mut self, errhandler: ErrhandlerId) -> Error {
+        self.0.errhandler = Some(errhandler);
+        self
+    }
+
+    pub fn errhandler(&self) -> Option<ErrhandlerId> {
+        self.0.errhandler
     }
 
     pub fn class(&self) -> Class {

@@ -31,7 +31,7 @@ pub use bsend::Attachment;
 pub use collectives::{
     Blocking, Data, List, Manner, Nonblocking, Persistent, Pieces, Planner, Reduction, Types,
 };
-pub use comms::{Bridge, CommEntry, SplitType};
+pub use comms::{Bridge, Charter, CommEntry, EdgeList, SplitType};
 pub use datatypes::{Packed, Representation, TypeEntry, named_type};
 pub use errhandlers::{Handler, HandlerKind, UserHandler};
 pub use error::{Class, Error, Result};

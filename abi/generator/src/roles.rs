@@ -54,7 +54,7 @@ const SCALARS: &[Scalar] = &[
     ("triplet", "int", "int", Some("Same<[i32; 3]>"), None),
     ("argv", "char **", "char **", Some("Same<*mut u8>"), None),
     ("argvs", "char ***", "char ***", None, None),
-    ("weight", "int", "int", None, None),
+    ("weight", "int", "int", Some("Same<i32>"), None),
     ("void", "void", "void", None, None),
 ];
 
@@ -77,6 +77,8 @@ const OTHERS: &[(&str, Shape, &str, Option<&str>)] = &[
     ("blocking", Shape::Implied, "", Some("Blocking")),
     ("nonblocking", Shape::Implied, "", Some("Nonblocking")),
     ("persistent", Shape::Implied, "", Some("Persistent(<Object<InfoId> as Role<A>>::decode(info))")),
+    ("everybody", Shape::Implied, "", Some("calls::neighbours::Everybody")),
+    ("neighbours", Shape::Implied, "", Some("calls::neighbours::Neighbours")),
     ("standard", Shape::Implied, "", Some("SendMode::Standard")),
     ("synchronous", Shape::Implied, "", Some("SendMode::Synchronous")),
     ("buffered", Shape::Implied, "", Some("SendMode::Buffered")),

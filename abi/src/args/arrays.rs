@@ -16,10 +16,12 @@ pub struct Array<T> {
 #[cold]
 #[inline(never)]
 fn negative_length(name: &str, len: i64) -> Error {
-    Error::new(
-        if name.ends_with("count") { Class::Count } else { Class::Arg },
-        format_args!("{name} is {len}, but must not be negative"),
-    )
+    let class = match name {
+        "ndims" => Class::Dims,
+        _ if name.ends_with("count") => Class::Count,
+        _ => Class::Arg,
+    };
+    Error::new(class, format_args!("{name} is {len}, but must not be negative"))
 }
 
 impl<T> Array<T> {
@@ -95,12 +97,28 @@ impl<T: Copy> OpenArray<T> {
         OpenArray { empty: Array { base, len: 0, load: load::<A, R>, store: store::<A, R> }, name }
     }
 
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Whether it is a constant with this value, such as `MPI_UNWEIGHTED`.
+    pub fn is_at(&self, address: i64) -> bool {
+        self.empty.base as i64 == address
+    }
+
     /// # Safety
     /// The standard obliges the caller to pass `len` elements.
-    pub unsafe fn read(&self, len: usize) -> Result<Vec<T>> {
+    pub unsafe fn first(&self, len: usize) -> Result<Array<T>> {
         if len > 0 {
             require(self.empty.base, self.name)?;
         }
-        Array { len, ..self.empty }.to_vec()
+        Ok(Array { len, ..self.empty })
+    }
+
+    /// # Safety
+    /// As for [`OpenArray::first`].
+    pub unsafe fn read(&self, len: usize) -> Result<Vec<T>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.first(len) }?.to_vec()
     }
 }

@@ -5,6 +5,7 @@
 
 use weft_engine::{CommId, Data, Guard, List, Manner, Pieces, Result, TypeId, Types};
 
+use super::neighbours::Reach;
 use crate::args::OpenArray;
 
 /// `None` is `MPI_IN_PLACE`.
@@ -118,9 +119,10 @@ pub unsafe fn allgather<M: Manner>(
     recvtype: TypeId,
     comm: CommId,
     manner: M,
+    reach: impl Reach,
 ) -> Result<M::Outcome> {
     let (own, all) = (data(sendbuf, sendcount, sendtype), Pieces::Even(data(recvbuf, recvcount, recvtype)));
-    mpi.collective(manner, comm, |planner| unsafe { planner.allgather(own, all) })
+    mpi.collective(manner, comm, |planner| unsafe { reach.allgather(planner, own, all) })
 }
 
 pub unsafe fn allgatherv<M: Manner>(
@@ -134,10 +136,11 @@ pub unsafe fn allgatherv<M: Manner>(
     recvtype: TypeId,
     comm: CommId,
     manner: M,
+    reach: impl Reach,
 ) -> Result<M::Outcome> {
     let all = Pieces::Uneven(recvbuf, &|len| unsafe { list(recvcounts, displs, Types::One(recvtype), len) });
     mpi.collective(manner, comm, |planner| unsafe {
-        planner.allgather(data(sendbuf, sendcount, sendtype), all)
+        reach.allgather(planner, data(sendbuf, sendcount, sendtype), all)
     })
 }
 
@@ -151,10 +154,11 @@ pub unsafe fn alltoall<M: Manner>(
     recvtype: TypeId,
     comm: CommId,
     manner: M,
+    reach: impl Reach,
 ) -> Result<M::Outcome> {
     let [send, receive] =
         [data(sendbuf, sendcount, sendtype), data(recvbuf, recvcount, recvtype)].map(Pieces::Even);
-    mpi.collective(manner, comm, |planner| unsafe { planner.alltoall(send, receive) })
+    mpi.collective(manner, comm, |planner| unsafe { reach.alltoall(planner, send, receive) })
 }
 
 pub unsafe fn alltoallv<M: Manner>(
@@ -169,12 +173,13 @@ pub unsafe fn alltoallv<M: Manner>(
     recvtype: TypeId,
     comm: CommId,
     manner: M,
+    reach: impl Reach,
 ) -> Result<M::Outcome> {
     let send =
         Pieces::Uneven(sendbuf, &|len| unsafe { list(sendcounts, sdispls, Types::One(sendtype), len) });
     let receive =
         Pieces::Uneven(recvbuf, &|len| unsafe { list(recvcounts, rdispls, Types::One(recvtype), len) });
-    mpi.collective(manner, comm, |planner| unsafe { planner.alltoall(send, receive) })
+    mpi.collective(manner, comm, |planner| unsafe { reach.alltoall(planner, send, receive) })
 }
 
 pub unsafe fn alltoallw<M: Manner>(
@@ -189,9 +194,10 @@ pub unsafe fn alltoallw<M: Manner>(
     recvtypes: OpenArray<TypeId>,
     comm: CommId,
     manner: M,
+    reach: impl Reach,
 ) -> Result<M::Outcome> {
     let send = |len| unsafe { list(sendcounts, sdispls, Types::Each(sendtypes.read(len)?), len) };
     let receive = |len| unsafe { list(recvcounts, rdispls, Types::Each(recvtypes.read(len)?), len) };
     let (send, receive) = (Pieces::Uneven(sendbuf, &send), Pieces::Uneven(recvbuf, &receive));
-    mpi.collective(manner, comm, |planner| unsafe { planner.alltoall(send, receive) })
+    mpi.collective(manner, comm, |planner| unsafe { reach.alltoall(planner, send, receive) })
 }

@@ -1,6 +1,9 @@
 //! Communicators.
 
-use weft_engine::{Bridge, CommId, GroupId, Guard, InfoId, RequestId, Result, SplitType, UNDEFINED, error};
+use weft_engine::{
+    Bridge, Charter, CommId, ErrhandlerId, GroupId, Guard, HandlerKind, InfoId, RequestId, Result, SplitType,
+    UNDEFINED, error,
+};
 
 use super::groups::comparison;
 use crate::constants::{
@@ -94,7 +97,46 @@ pub fn intercomm_create(
     remote_leader: i32,
     tag: i32,
 ) -> Result<CommId> {
-    mpi.create_intercomm(local_comm, local_leader, Bridge { comm: peer_comm, remote_leader, tag })
+    mpi.create_intercomm(local_comm, local_leader, Ok(Bridge { comm: peer_comm, remote_leader, tag }))
+}
+
+/// Errors go to `errhandler`, once that is known to be one.
+fn create_without_parent(
+    mpi: &mut Guard,
+    (tag, info, errhandler): (&str, InfoId, ErrhandlerId),
+    create: impl FnOnce(&mut Guard, Charter) -> Result<CommId>,
+) -> Result<CommId> {
+    mpi.check_errhandler(errhandler, HandlerKind::Comm)?;
+    let created =
+        mpi.hints(info).cloned().and_then(|hints| create(mpi, Charter { tag, hints: &hints, errhandler }));
+    created.map_err(|error| error.through(errhandler))
+}
+
+pub fn comm_create_from_group(
+    mpi: &mut Guard,
+    group: GroupId,
+    stringtag: &str,
+    info: InfoId,
+    errhandler: ErrhandlerId,
+) -> Result<CommId> {
+    create_without_parent(mpi, (stringtag, info, errhandler), |mpi, charter| {
+        mpi.create_comm_from_group(group, charter)
+    })
+}
+
+pub fn intercomm_create_from_groups(
+    mpi: &mut Guard,
+    local_group: GroupId,
+    local_leader: i32,
+    remote_group: GroupId,
+    remote_leader: i32,
+    stringtag: &str,
+    info: InfoId,
+    errhandler: ErrhandlerId,
+) -> Result<CommId> {
+    create_without_parent(mpi, (stringtag, info, errhandler), |mpi, charter| {
+        mpi.create_intercomm_from_groups((local_group, local_leader), (remote_group, remote_leader), charter)
+    })
 }
 
 pub fn intercomm_merge(mpi: &mut Guard, intercomm: CommId, high: bool) -> Result<CommId> {

@@ -168,13 +168,20 @@ impl Planner<'_> {
     /// See [`Planner`].
     #[inline]
     pub(super) unsafe fn bind_pieces(&mut self, side: Side, pieces: Pieces) -> Result<Sizes> {
-        let peers = self.seat.peer_count();
+        // SAFETY: the caller vouches for the buffer.
+        unsafe { self.bind_blocks(side, pieces, self.seat.peer_count()) }
+    }
+
+    /// # Safety
+    /// See [`Planner`].
+    #[inline]
+    pub(super) unsafe fn bind_blocks(&mut self, side: Side, pieces: Pieces, peers: u32) -> Result<Sizes> {
         // SAFETY: the caller vouches for the buffer.
         unsafe {
             match pieces {
                 Pieces::Even(block) => {
                     let all = Data { count: times(block.count, peers)?, ..block };
-                    Ok(Sizes::Even(self.bind(side, all)? / peers as usize))
+                    Ok(Sizes::Even(self.bind(side, all)? / peers.max(1) as usize))
                 }
                 Pieces::Uneven(address, list) => {
                     self.bind_list(side, required(side, address)?, list(peers as usize)?)

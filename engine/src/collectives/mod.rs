@@ -3,6 +3,7 @@
 mod arguments;
 mod link;
 mod movement;
+mod neighbours;
 mod persistent;
 mod reductions;
 mod reuse;

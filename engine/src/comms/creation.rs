@@ -160,12 +160,24 @@ impl Guard<'_> {
 
     /// Only the members of `group` take part. Others get the null communicator at once.
     pub fn create_comm_in_group(&mut self, comm: CommId, group: GroupId, tag: i32) -> Result<CommId> {
-        let parent = self.intracomm(comm, "comm")?.local().clone();
+        self.intracomm(comm, "comm")?;
         let channel = Channel { purpose: Purpose::Subgroup, tag: checked_tag(tag)? };
         let (group, Some(rank)) = self.subgroup(comm, group)? else { return Ok(CommId::NULL) };
+        self.create_comm_among(comm, Some(channel), group, rank)
+    }
+
+    /// This process has `rank` in the subgroup. Without a channel, all members call this, each with its own.
+    pub(super) fn create_comm_among(
+        &mut self,
+        comm: CommId,
+        channel: Option<Channel>,
+        group: Arc<Group>,
+        rank: u32,
+    ) -> Result<CommId> {
+        let parent = self.comm(comm)?.local().clone();
         self.creating(|mpi| {
             let mut offers = mpi.leaders_offers(comm, 0)?;
-            mpi.exchange(comm, Some(channel), offers.record(), |plan, scene| {
+            mpi.exchange(comm, channel, offers.record(), |plan, scene| {
                 let in_parent = |rank| parent.rank_of(group.process(rank)).expect("it is a subgroup");
                 let seat = Seat { rank, size: group.size(), remote_size: None };
                 plan.among(in_parent, |plan| LeadersOffers::plan(plan, Scene { seat, ..scene }));

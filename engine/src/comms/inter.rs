@@ -27,21 +27,20 @@ fn described_bytes(offer: &OfferBytes) -> usize {
     Offer::from_bytes(offer).numbers[0] as usize
 }
 
-fn checked_rank(name: &str, rank: i32, group: &Group) -> Result<u32> {
+pub(super) fn checked_rank(name: &str, rank: i32, group: &Group) -> Result<u32> {
     let valid = u32::try_from(rank).ok().filter(|&rank| rank < group.size());
-    valid.ok_or_else(|| {
-        error!(Rank, "{name} is {rank}, but its communicator has ranks 0 to {}", group.size() - 1)
-    })
+    valid.ok_or_else(|| error!(Rank, "{name} is {rank}, but its group has ranks 0 to {}", group.size() - 1))
 }
 
 impl Guard<'_> {
-    pub fn create_intercomm(&mut self, comm: CommId, leader: i32, bridge: Bridge) -> Result<CommId> {
+    /// It matters only at the leader whether there is a bridge.
+    pub fn create_intercomm(&mut self, comm: CommId, leader: i32, bridge: Result<Bridge>) -> Result<CommId> {
         let own = self.intracomm(comm, "local_comm")?;
         let (local, rank) = (own.local().clone(), own.rank());
         let leader = checked_rank("local_leader", leader, &local)?;
         self.creating(|mpi| {
             mpi.exchange(comm, None, &mut [], barrier::plan)?;
-            let met = (rank == leader).then(|| mpi.meet_leader(&local, bridge)).transpose();
+            let met = (rank == leader).then(|| mpi.meet_leader(&local, bridge?)).transpose();
             let (mut offer, mut description) = met.clone().ok().flatten().unwrap_or_default();
             mpi.tell_group(comm, leader, &mut offer)?;
             met?;
@@ -56,7 +55,7 @@ impl Guard<'_> {
             if let Some(rank) = remote.processes().find_map(|process| local.rank_of(process)) {
                 return Err(error!(
                     Comm,
-                    "rank {rank} of local_comm is in both groups, which must be disjoint"
+                    "rank {rank} of the local group is in both groups, which must be disjoint"
                 ));
             }
             let context = Offer::from_bytes(&offer).context;

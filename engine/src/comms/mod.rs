@@ -1,9 +1,11 @@
 //! The table of communicators.
 
 mod creation;
+mod from_groups;
 mod hints;
 mod inter;
 mod split;
+mod topologies;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -13,8 +15,10 @@ use weft_comm::{Attributes, Communicator, Group, Info};
 use weft_pmi::ProcessId;
 use weft_pml::{ContextId, Slab};
 
+pub use from_groups::Charter;
 pub use inter::Bridge;
 pub use split::SplitType;
+pub use topologies::EdgeList;
 
 use crate::collectives::Site;
 use crate::point_to_point::negative_tag;
