@@ -30,9 +30,12 @@ static void arguments(int rank)
     CHECK_CLASS(MPI_Allreduce(out, out, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
     int ones[4] = {1, 1, 1, 1}, places[4] = {0, 1, 2, 3};
     CHECK_CLASS(MPI_Alltoallv(in, ones, places, MPI_INT, in, ones, places, MPI_INT, WORLD), MPI_ERR_BUFFER);
-    if (rank == 1) {
-        CHECK_CLASS(MPI_Gather(in, 1, MPI_INT, in, 1, MPI_INT, 1, WORLD), MPI_ERR_BUFFER);
-        CHECK_CLASS(MPI_Scatter(in, 1, MPI_INT, in, 1, MPI_INT, 1, WORLD), MPI_ERR_BUFFER);
+    for (int own = 0; own < 2; own++) {
+        int *block = in + own * rank;
+        CHECK_CLASS(MPI_Gather(block, 1, MPI_INT, in, 1, MPI_INT, rank, WORLD), MPI_ERR_BUFFER);
+        CHECK_CLASS(MPI_Scatter(in, 1, MPI_INT, block, 1, MPI_INT, rank, WORLD), MPI_ERR_BUFFER);
+        CHECK_CLASS(MPI_Allgather(block, 1, MPI_INT, in, 1, MPI_INT, WORLD), MPI_ERR_BUFFER);
+        check_message(MPI_Allgatherv(block, 1, MPI_INT, in, ones, places, MPI_INT, WORLD), "use MPI_IN_PLACE");
     }
     CHECK_CLASS(MPI_Allreduce(out, NULL, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
     CHECK_CLASS(MPI_Allreduce(out, in, 1, MPI_DATATYPE_NULL, MPI_SUM, WORLD), MPI_ERR_TYPE);

@@ -1,11 +1,11 @@
 //! Plans the collectives that only move data.
 
 use weft_coll::algorithms::{allgather, alltoall, barrier, bcast, gather, scatter};
-use weft_coll::{Collective, Root, Scene, Schedule};
+use weft_coll::{Collective, Region, Root, Scene, Schedule};
 
 use super::arguments::{Data, Pieces, Planner, Side, Sizes};
 use super::reuse::Call;
-use crate::Result;
+use crate::{Result, error};
 
 #[inline(always)]
 fn call(collective: Collective, root: Root, bytes: (Option<usize>, usize)) -> Call {
@@ -81,11 +81,33 @@ impl Planner<'_> {
             let own = has_block.then(|| self.bind(own_side, own)).transpose()?;
             (own, if is_root { self.bind_pieces(root_side, all)? } else { Sizes::unknown(all) })
         };
-        // Rank 0 would only copy its block onto itself.
-        if is_root && self.seat.rank != 0 {
-            self.check_apart(0)?;
+        if is_root {
+            self.check_own_block_apart(own_side, &bound.1)?;
         }
         Ok(bound)
+    }
+
+    /// Refuses a block of our own that lies at the start of the buffer for `all`, or at its place there.
+    #[inline]
+    fn check_own_block_apart(&self, own_side: Side, all: &Sizes) -> Result<()> {
+        self.check_apart(0)?;
+        let (memory, rank) = (&self.task.run.memory, self.seat.rank as usize);
+        let (own, blocks) = match own_side {
+            Side::Send => (&memory.inputs, &memory.outputs),
+            Side::Receive => (&memory.outputs, &memory.inputs),
+        };
+        let (area, offset) = all.even().map_or((rank, 0), |bytes| (0, rank * bytes));
+        let start = |region: Option<&Region>| region.filter(|it| !it.data.is_empty())?.data.as_contiguous();
+        if !self.seat.is_inter()
+            && let Some((own, blocks)) = start(own.first()).zip(start(blocks.get(area)))
+            && own == blocks.wrapping_add(offset)
+        {
+            return Err(error!(
+                Buffer,
+                "sendbuf and recvbuf share this rank's block; use MPI_IN_PLACE for it"
+            ));
+        }
+        Ok(())
     }
 
     pub unsafe fn allgather(&mut self, own: Data, all: Pieces) -> Result<()> {
@@ -94,6 +116,7 @@ impl Planner<'_> {
             let own = (!self.is_in_place(own.address, true)).then(|| self.bind(Side::Send, own));
             (own.transpose()?, self.bind_pieces(Side::Receive, all)?)
         };
+        self.check_own_block_apart(Side::Send, &all)?;
         self.plan_blocks(Collective::Allgather, Root::Here, own, &all, |plan, scene| {
             allgather::plan(plan, scene, own, all.blocks())
         });
