@@ -72,10 +72,11 @@ test-rdma:
 	$(CARGO) test -p weft-tests --test rdma
 	benches/count-verbs $(STAGE)
 
-# An all-to-all of 4,096 ranks in one process, on a stand-in for libibverbs.
+# An all-to-all of 4,096 ranks in one process, on a stand-in for libibverbs, and the collectives' schedules at that size.
 test-scale:
 	@ci/setup test
 	$(CARGO) test --release -p weft-pml --test scale -- --nocapture
+	$(CARGO) test --release -p weft-coll --test scale -- --nocapture
 
 # A directory of its own, since the flag would otherwise rebuild everything twice.
 test-loom:

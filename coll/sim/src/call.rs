@@ -1,11 +1,13 @@
 //! One collective call, and the arguments that each process gives it.
 
+use weft_coll::algorithms::neighbours::{self, Neighbours};
 use weft_coll::algorithms::{
     allgather, allreduce, alltoall, barrier, bcast, gather, reduce, reduce_scatter, scan, scatter,
 };
 use weft_coll::{Blocks, Collective, Operation, Root, Scene, Schedule, Span};
 
 use crate::Job;
+use crate::topology::Edges;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -20,6 +22,9 @@ pub enum Kind {
     ReduceScatter,
     Scan,
     Exscan,
+    /// These two have the seed of a neighbourhood.
+    NeighbourAllgather(u64),
+    NeighbourAlltoall(u64),
     /// The library's own [`barrier::announce`].
     Announce,
     /// The library's own [`allgather::both_groups`].
@@ -27,6 +32,10 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn works_between_groups(self) -> bool {
+        !matches!(self, Kind::Scan | Kind::Exscan | Kind::NeighbourAllgather(_) | Kind::NeighbourAlltoall(_))
+    }
+
     pub fn reduces(self) -> bool {
         matches!(self, Kind::Reduce | Kind::Allreduce | Kind::ReduceScatter | Kind::Scan | Kind::Exscan)
     }
@@ -53,6 +62,16 @@ pub(crate) fn mix(number: u64) -> u64 {
 }
 
 impl Call {
+    /// Each form of each call.
+    pub fn all(bytes: usize) -> impl Iterator<Item = Call> {
+        use Kind::*;
+        let around = [0, 1].into_iter().flat_map(|seed| [NeighbourAllgather(seed), NeighbourAlltoall(seed)]);
+        let listed = [Gather, Scatter, Allgather, Alltoall, ReduceScatter].into_iter().chain(around);
+        let others = [Barrier, Bcast, Reduce, Allreduce, Scan, Exscan, Announce, BothGroups];
+        let even = listed.clone().chain(others).map(move |kind| Call::new(kind, bytes));
+        even.chain(listed.map(move |kind| Call { is_listed: true, ..Call::new(kind, bytes) }))
+    }
+
     /// On doubles, with equal blocks and root 0.
     pub fn new(kind: Kind, bytes: usize) -> Call {
         let operation = Operation { element_bytes: 8, commutes: true, is_plain: true };
@@ -80,7 +99,7 @@ impl Call {
         let (from, to) = match self.kind {
             _ if !self.is_listed && job.second.is_none() => return self.bytes,
             _ if !self.is_listed => (job.locals(from).start, 0),
-            Kind::Allgather => (from, 0),
+            Kind::Allgather | Kind::NeighbourAllgather(_) => (from, 0),
             Kind::Alltoall if self.is_in_place => (from.min(to), from.max(to)),
             _ => (from, to),
         };
@@ -132,8 +151,22 @@ impl Call {
         [given.collect(), job.peers(process).map(|peer| self.block(job, peer, process)).collect()]
     }
 
+    /// As [`Call::traffic`], for each edge.
+    pub(crate) fn edge_traffic(&self, job: &Job, process: u32, edges: &Edges) -> [Vec<usize>; 2] {
+        let given = (0..edges.destinations.len() as u32).map(|block| self.block(job, process, block));
+        let got = edges
+            .sources
+            .iter()
+            .map(|it| it.map_or(self.bytes, |(from, block)| self.block(job, from, block)));
+        [given.collect(), got.collect()]
+    }
+
     fn blocks<'a>(&self, sizes: &'a [usize]) -> Blocks<'a> {
-        if self.is_listed { Blocks::Uneven(sizes) } else { Blocks::Even(sizes[0]) }
+        if self.is_listed {
+            Blocks::Uneven(sizes)
+        } else {
+            Blocks::Even(sizes.first().map_or(self.bytes, |&size| size))
+        }
     }
 
     /// Plans as the engine does. What is not significant at this process is garbage.
@@ -175,6 +208,27 @@ impl Call {
             }
             Kind::Scan => scan::inclusive(plan, scene.seat, input(self.bytes)),
             Kind::Exscan => scan::exclusive(plan, scene.seat, input(self.bytes)),
+            Kind::NeighbourAllgather(seed) | Kind::NeighbourAlltoall(seed) => {
+                let edges = Edges::new(seed, scene.seat.size, process);
+                let [given, got] = self.edge_traffic(job, process, &edges);
+                let sources = Vec::from_iter(edges.sources.iter().map(|source| source.map(|(from, _)| from)));
+                let around = Neighbours {
+                    sources: &sources,
+                    destinations: &edges.destinations,
+                    is_grid: edges.is_grid,
+                };
+                if self.kind == Kind::NeighbourAlltoall(seed) {
+                    neighbours::alltoall(plan, process, around, self.blocks(&given), self.blocks(&got));
+                } else {
+                    neighbours::allgather(
+                        plan,
+                        process,
+                        around,
+                        self.block(job, process, 0),
+                        self.blocks(&got),
+                    );
+                }
+            }
             Kind::Announce => barrier::announce(plan, Scene { placement: None, ..scene }, self.bytes),
             Kind::BothGroups => allgather::both_groups(plan, Scene { placement: None, ..scene }, self.bytes),
         }

@@ -2,8 +2,8 @@
 
 use weft_coll::{Schedule, Shared, Step};
 
-/// A ring of thousands of ranks would fill memory, so each process holds this many steps and then plans again.
-const HELD_STEPS: usize = 4096;
+/// A ring of thousands of ranks would fill memory, so processes hold this many steps in all, and then plan again.
+const HELD_STEPS: usize = 16 << 20;
 
 /// A schedule that a test can damage.
 #[derive(Clone)]
@@ -28,23 +28,25 @@ impl From<Schedule> for Program {
 
 pub(crate) struct Cursor {
     held: Vec<Step>,
+    room: usize,
     length: usize,
     pub done: usize,
 }
 
 impl Cursor {
-    pub fn new(steps: &[Step]) -> Cursor {
-        Cursor { held: steps[..steps.len().min(HELD_STEPS)].to_vec(), length: steps.len(), done: 0 }
+    pub fn new(steps: &[Step], processes: usize) -> Cursor {
+        let room = (HELD_STEPS / processes).next_power_of_two();
+        Cursor { held: steps[..steps.len().min(room)].to_vec(), room, length: steps.len(), done: 0 }
     }
 
     pub fn step(&self) -> Option<Step> {
-        (self.done < self.length).then(|| self.held[self.done % HELD_STEPS])
+        (self.done < self.length).then(|| self.held[self.done & (self.room - 1)])
     }
 
     pub fn advance(&mut self, plan_again: impl FnOnce() -> Program) {
         self.done += 1;
-        if self.done.is_multiple_of(HELD_STEPS) {
-            self.held = Cursor::new(&plan_again().steps[self.done..]).held;
+        if self.done & (self.room - 1) == 0 {
+            self.held = plan_again().steps[self.done..self.length.min(self.done + self.room)].to_vec();
         }
     }
 }

@@ -67,7 +67,11 @@ impl Draw {
     }
 
     pub fn vary(&mut self, call: Call, job: &Job) -> Call {
-        let kind = call.kind;
+        let kind = match call.kind {
+            Kind::NeighbourAllgather(_) => Kind::NeighbourAllgather(self.random.u64(..)),
+            Kind::NeighbourAlltoall(_) => Kind::NeighbourAlltoall(self.random.u64(..)),
+            other => other,
+        };
         let sizes: &[usize] = if kind.reduces() { &[1, 8, 8, 8, 12, 24, 5000, POST_BYTES + 8] } else { &[1] };
         let element_bytes = self.one_of(sizes);
         let commutes = self.commutes || self.random.bool();

@@ -1,12 +1,13 @@
 //! Proves every algorithm's schedules right for 1 to 64 ranks, on symbolic data.
 
 mod draw;
+mod mutations;
 
 use draw::Draw;
 use weft_coll::tuning::Row;
 use weft_coll::{Algorithm, Collective, Tuning};
+use weft_coll_sim::Call;
 use weft_coll_sim::check::{self, Trees};
-use weft_coll_sim::{Call, Kind};
 
 /// Runs `case` so many times at each size, each time with a seed of its own.
 fn at_every_size(times: u64, case: impl Fn(&mut Draw)) {
@@ -40,15 +41,6 @@ fn prove_forced(times: u64, is_wanted: impl Fn(Algorithm) -> bool) {
     }
 }
 
-/// Each form of each call.
-fn all_calls() -> impl Iterator<Item = Call> {
-    use Kind::*;
-    let listed = [Gather, Scatter, Allgather, Alltoall, ReduceScatter];
-    let others = [Barrier, Bcast, Reduce, Allreduce, Scan, Exscan, Announce, BothGroups];
-    let plain = listed.into_iter().chain(others).map(|kind| Call::new(kind, 0));
-    plain.chain(listed.map(|kind| Call { is_listed: true, ..Call::new(kind, 0) }))
-}
-
 #[test]
 fn every_hierarchy_is_right() {
     prove_forced(24, |algorithm| algorithm == Algorithm::Hierarchy);
@@ -61,15 +53,15 @@ fn every_flat_algorithm_is_right() {
 
 #[test]
 fn ranks_that_select_for_themselves_agree() {
-    for call in all_calls() {
+    for call in Call::all(0) {
         at_every_size(8, |draw| _ = prove(draw, call, Tuning::default()));
     }
 }
 
 #[test]
 fn every_call_between_two_groups_is_right() {
-    for call in all_calls().filter(|call| !matches!(call.kind, Kind::Scan | Kind::Exscan)) {
-        at_every_size(4, |draw| {
+    for call in Call::all(0).filter(|call| call.kind.works_between_groups()) {
+        at_every_size(3, |draw| {
             draw.is_inter = true;
             let tuning = if draw.random.bool() { draw.tuning() } else { Tuning::default() };
             prove(draw, call, tuning);

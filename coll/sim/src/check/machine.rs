@@ -74,7 +74,7 @@ pub fn run(job: &Job, call: &Call, plan: &dyn Fn(u32) -> Program) -> Result<Vec<
             buffers: Buffers::new(me, meaning::of(job, call, me), scratch_bytes),
             arriving: entered.clone(),
             entered,
-            cursor: Cursor::new(&steps),
+            cursor: Cursor::new(&steps, job.processes().len()),
             shared,
             wants_boards,
             offered: VecDeque::new(),

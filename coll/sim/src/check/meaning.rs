@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use weft_coll::{Area, Root, Span};
 
+use crate::topology::Edges;
 use crate::{Call, Job, Kind};
 
 /// A span that must end up with the reduction, or for one process the copy, of what `givers` had at `origin`.
@@ -55,6 +56,9 @@ pub fn of(job: &Job, call: &Call, me: u32) -> Meaning {
             movement(&mut meaning, job, call, me)
         }
         Kind::Announce | Kind::BothGroups => records(&mut meaning, job, call, me),
+        Kind::NeighbourAllgather(seed) | Kind::NeighbourAlltoall(seed) => {
+            neighbours(&mut meaning, job, call, me, seed)
+        }
         _ => reduction(&mut meaning, job, call, me),
     }
     meaning
@@ -93,6 +97,27 @@ fn movement(meaning: &mut Meaning, job: &Job, call: &Call, me: u32) {
         }
         meaning.outputs = areas(call, got);
     }
+}
+
+fn neighbours(meaning: &mut Meaning, job: &Job, call: &Call, me: u32, seed: u64) {
+    let (edges, is_personal) =
+        (Edges::new(seed, job.first.size(), me), call.kind == Kind::NeighbourAlltoall(seed));
+    let [given, got] = call.edge_traffic(job, me, &edges);
+    for (nth, (&source, &bytes)) in (0..).zip(edges.sources.iter().zip(&got)) {
+        let place = block(call, Area::Output, nth, bytes);
+        match source {
+            Some((giver, its)) if is_personal => {
+                meaning.copy(place, giver, block(call, Area::Input, its, bytes))
+            }
+            Some((giver, _)) => meaning.copy(place, giver, Span::input(bytes)),
+            None => {
+                meaning.filled.push(place);
+                meaning.copy(place, me, place);
+            }
+        }
+    }
+    meaning.inputs = if is_personal { areas(call, given) } else { vec![call.block(job, me, 0)] };
+    meaning.outputs = areas(call, got);
 }
 
 fn records(meaning: &mut Meaning, job: &Job, call: &Call, me: u32) {
