@@ -7,17 +7,40 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use libloading::Library;
+use weft_coll::Tuning;
+use weft_coll::tuning::{COLUMNS, HEADING, Wishes};
 use weft_os::settings;
 
 use crate::prefix::Prefix;
 
-pub fn run() -> Result<ExitCode> {
+pub fn run(shows_tuning: bool) -> Result<ExitCode> {
     let path = Prefix::find()?.library();
-    let report = report(&path).with_context(|| format!("cannot use {}", path.display()))?;
+    let report = if shows_tuning {
+        tuning()?
+    } else {
+        report(&path).with_context(|| format!("cannot use {}", path.display()))?
+    };
     match io::stdout().write_all(report.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(ExitCode::SUCCESS),
     }
+}
+
+/// It is itself a table that can be loaded.
+fn tuning() -> Result<String> {
+    let Wishes { forced, file, is_reproducible } = Wishes::from_settings().map_err(anyhow::Error::msg)?;
+    let mut text =
+        format!("{HEADING}\n# The first row that fits a call, and whose algorithm suits it, wins.\n");
+    if is_reproducible {
+        text += "# WEFT_REPRODUCIBLE is on, so reductions pass over ring and hierarchy.\n";
+    }
+    let parts =
+        [("From WEFT_ALGORITHM", forced), ("From WEFT_TUNING", file), ("Built in", Tuning::default().rows)];
+    for (origin, rows) in parts.into_iter().filter(|(_, rows)| !rows.is_empty()) {
+        text += &format!("\n# {origin}\n{COLUMNS}\n");
+        text.extend(rows.iter().map(|row| format!("{row}\n")));
+    }
+    Ok(text)
 }
 
 /// The answers come from the library, which is what programs run.

@@ -4,6 +4,7 @@ mod bench;
 mod info;
 mod launch;
 mod prefix;
+mod tune;
 mod wrapper;
 
 use std::env;
@@ -27,9 +28,15 @@ enum Command {
     /// Compile and link a C++ program, as mpicxx does
     Cxx(Verbatim),
     /// Show the versions, the settings, and the functions that are not offered yet
-    Info,
+    Info {
+        /// Show instead the table that chooses collective algorithms under the present settings
+        #[arg(long)]
+        tuning: bool,
+    },
     /// Measure latency, bandwidth, message rate and collectives
     Bench(bench::Options),
+    /// Find the quickest collective algorithms here, and write a table for WEFT_TUNING
+    Tune(tune::Options),
     /// What mpiexec runs on each host
     #[command(hide = true)]
     Helper,
@@ -48,10 +55,11 @@ impl Command {
         match self {
             Command::Run(given) => launch::run(given.arguments),
             Command::Helper => launch::run_helper().map(|()| ExitCode::SUCCESS),
-            Command::Info => info::run(),
+            Command::Info { tuning } => info::run(tuning),
             Command::Cc(given) => wrapper::run(&settings::CC, given.arguments),
             Command::Cxx(given) => wrapper::run(&settings::CXX, given.arguments),
             Command::Bench(options) => bench::run(&options),
+            Command::Tune(options) => tune::run(&options),
         }
     }
 }

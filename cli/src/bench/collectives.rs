@@ -4,62 +4,46 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use memmap2::MmapMut;
+use weft_coll::Collective;
 
 use super::data::{Contents, allocate};
 use super::mpi::{Mpi, ROOT};
 use super::timing::Workload;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Collective {
-    Barrier,
-    Bcast,
-    Reduce,
-    Allreduce,
-    ReduceScatter,
-    Gather,
-    Scatter,
-    Allgather,
-    Alltoall,
+/// How many blocks a rank puts in, and how many it gets out.
+pub fn blocks(collective: Collective, rank: usize, size: usize) -> (usize, usize) {
+    let at_root = usize::from(rank == ROOT);
+    match collective {
+        Collective::Barrier => (0, 0),
+        Collective::Bcast => (at_root, 1 - at_root),
+        Collective::Reduce => (1, at_root),
+        Collective::Allreduce => (1, 1),
+        Collective::ReduceScatter => (size, 1),
+        Collective::Gather => (1, at_root * size),
+        Collective::Scatter => (at_root * size, 1),
+        Collective::Allgather | Collective::Allgatherv => (1, size),
+        Collective::Alltoall => (size, size),
+    }
 }
 
-impl Collective {
-    pub fn reduces(self) -> bool {
-        matches!(self, Self::Reduce | Self::Allreduce | Self::ReduceScatter)
+fn input_of(collective: Collective, rank: usize, index: usize) -> Contents {
+    if collective.reduces() {
+        Contents::Floats { first: rank, ranks: 1, index }
+    } else {
+        Contents::Bytes { sender: rank, index }
     }
+}
 
-    /// How many blocks a rank puts in, and how many it gets out.
-    pub fn blocks(self, rank: usize, size: usize) -> (usize, usize) {
-        let at_root = usize::from(rank == ROOT);
-        match self {
-            Self::Barrier => (0, 0),
-            Self::Bcast => (at_root, 1 - at_root),
-            Self::Reduce => (1, at_root),
-            Self::Allreduce => (1, 1),
-            Self::ReduceScatter => (size, 1),
-            Self::Gather => (1, at_root * size),
-            Self::Scatter => (at_root * size, 1),
-            Self::Allgather => (1, size),
-            Self::Alltoall => (size, size),
+fn output_of(collective: Collective, rank: usize, size: usize, block: usize) -> Contents {
+    match collective {
+        Collective::Barrier | Collective::Bcast => Contents::Bytes { sender: ROOT, index: 0 },
+        Collective::Reduce | Collective::Allreduce => Contents::Floats { first: 0, ranks: size, index: 0 },
+        Collective::ReduceScatter => Contents::Floats { first: 0, ranks: size, index: rank },
+        Collective::Gather | Collective::Allgather | Collective::Allgatherv => {
+            Contents::Bytes { sender: block, index: 0 }
         }
-    }
-
-    fn input(self, rank: usize, index: usize) -> Contents {
-        if self.reduces() {
-            Contents::Floats { first: rank, ranks: 1, index }
-        } else {
-            Contents::Bytes { sender: rank, index }
-        }
-    }
-
-    fn output(self, rank: usize, size: usize, block: usize) -> Contents {
-        match self {
-            Self::Barrier | Self::Bcast => Contents::Bytes { sender: ROOT, index: 0 },
-            Self::Reduce | Self::Allreduce => Contents::Floats { first: 0, ranks: size, index: 0 },
-            Self::ReduceScatter => Contents::Floats { first: 0, ranks: size, index: rank },
-            Self::Gather | Self::Allgather => Contents::Bytes { sender: block, index: 0 },
-            Self::Scatter => Contents::Bytes { sender: ROOT, index: rank },
-            Self::Alltoall => Contents::Bytes { sender: block, index: rank },
-        }
+        Collective::Scatter => Contents::Bytes { sender: ROOT, index: rank },
+        Collective::Alltoall => Contents::Bytes { sender: block, index: rank },
     }
 }
 
@@ -73,10 +57,10 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn new(mpi: &'a Mpi, collective: Collective, bytes: usize) -> Result<Self> {
-        let (input_blocks, output_blocks) = collective.blocks(mpi.rank, mpi.size);
+        let (input_blocks, output_blocks) = blocks(collective, mpi.rank, mpi.size);
         let mut input = allocate(input_blocks * bytes)?;
         for (index, block) in input.chunks_mut(bytes.max(1)).enumerate() {
-            collective.input(mpi.rank, index).fill(block);
+            input_of(collective, mpi.rank, index).fill(block);
         }
         Ok(Self { mpi, collective, bytes, input, output: allocate(output_blocks * bytes)? })
     }
@@ -101,7 +85,7 @@ impl Workload for Call<'_> {
 
     fn validate(&mut self) -> Result<()> {
         let (collective, mpi, block_bytes) = (self.collective, self.mpi, self.bytes.max(1));
-        let expected = |index| collective.output(mpi.rank, mpi.size, index);
+        let expected = |index| output_of(collective, mpi.rank, mpi.size, index);
         for (index, block) in self.output.chunks_mut(block_bytes).enumerate() {
             expected(index).spoil(block);
         }

@@ -1,8 +1,8 @@
 //! What each benchmark runs, and how the time that it takes becomes its figure.
 
 use clap::ValueEnum;
+use weft_coll::Collective;
 
-use super::collectives::Collective;
 use super::options::Benchmark;
 use super::pairs::Exchange;
 

@@ -1,14 +1,14 @@
 //! `weft bench`: micro-benchmarks that call the installed library as a C program does.
 
-mod collectives;
+pub mod collectives;
 mod columns;
 mod data;
-mod mpi;
+pub mod mpi;
 mod options;
 mod pairs;
 mod placement;
 mod report;
-mod timing;
+pub mod timing;
 
 use std::collections::BTreeSet;
 use std::env;
@@ -41,8 +41,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     };
     // Before launching too, so that a bad library is reported once, and not by every rank.
     let library = Loaded::open(&path)?;
-    if LAUNCHER_VARIABLES.iter().all(|name| env::var_os(name).is_none()) {
-        return launch_ranks(options);
+    if !is_launched() {
+        return launch_ranks(options.ranks.unwrap_or(DEFAULT_RANKS), &options.mpiexec_options);
     }
     let mpi = library.init();
     match Plan::new(options, &mpi) {
@@ -58,14 +58,31 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+pub fn is_launched() -> bool {
+    LAUNCHER_VARIABLES.iter().any(|name| env::var_os(name).is_some())
+}
+
 /// Runs this same command as a job.
-fn launch_ranks(options: &Options) -> Result<ExitCode> {
-    let ranks = options.ranks.unwrap_or(DEFAULT_RANKS);
+pub fn launch_ranks(ranks: u32, mpiexec_options: &[OsString]) -> Result<ExitCode> {
     let mut arguments: Vec<OsString> = vec!["-n".into(), ranks.to_string().into()];
-    arguments.extend(options.mpiexec_options.iter().cloned());
+    arguments.extend(mpiexec_options.iter().cloned());
     arguments.push(env::current_exe()?.into());
     arguments.extend(env::args_os().skip(1).take_while(|argument| argument != "--"));
     launch::run(arguments)
+}
+
+/// Refuses options for launching that the running job does not match.
+pub fn check_job(mpi: &Mpi, ranks: Option<u32>, mpiexec_options: &[OsString]) -> Result<()> {
+    let size = mpi.size;
+    ensure!(
+        mpiexec_options.is_empty(),
+        "the ranks are already running, so give the options after -- to mpiexec itself"
+    );
+    ensure!(
+        ranks.is_none_or(|ranks| ranks as usize == size),
+        "-n differs from the job's size, {size}; give the number of ranks only once"
+    );
+    Ok(())
 }
 
 struct Plan<'a> {
@@ -79,14 +96,7 @@ struct Plan<'a> {
 impl<'a> Plan<'a> {
     fn new(options: &'a Options, mpi: &'a Mpi) -> Result<Self> {
         let size = mpi.size;
-        ensure!(
-            options.mpiexec_options.is_empty(),
-            "the ranks are already running, so give the options after -- to mpiexec itself"
-        );
-        ensure!(
-            options.ranks.is_none_or(|ranks| ranks as usize == size),
-            "-n differs from the job's size, {size}; give the number of ranks only once"
-        );
+        check_job(mpi, options.ranks, &options.mpiexec_options)?;
         let columns = Column::select(&options.benchmarks);
         let mut pairs = 0;
         if let Some(column) = columns.iter().find(|column| column.uses_pairs()) {

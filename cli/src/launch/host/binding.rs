@@ -58,16 +58,16 @@ pub struct Division {
 /// The caller must be the only thread.
 pub fn divide(allowed: &Cpus, ranks: usize, binding: Binding) -> Result<Division> {
     // Ranks are placed on a machine that the user made up as on a real one, but cannot be bound to it.
-    let is_made_up = env::var_os("HWLOC_SYNTHETIC").is_some_and(|machine| !machine.is_empty());
-    let is_crowded = ranks > allowed.0.len() && !is_made_up;
+    let synthetic = env::var("HWLOC_SYNTHETIC").ok().filter(|machine| !machine.is_empty());
+    let is_crowded = ranks > allowed.0.len() && synthetic.is_none();
     if binding == Binding::None || is_crowded || (ranks == 1 && binding == Binding::Share) {
         return Ok(Division::default());
     }
     // Caches take time to find, and two ranks are one team wherever they are.
     let caches = if ranks > 2 { &CACHES[..] } else { &[] };
-    let topology = discover(caches).context("hwloc cannot describe this machine; try --bind-to none")?;
-    let made_up = (!topology.is_this_system() && is_made_up)
-        .then(|| Cpus(topology.cpuset().iter_set().map(usize::from).collect()));
+    let topology = discover(synthetic.as_deref(), caches)
+        .context("hwloc cannot describe this machine; try --bind-to none")?;
+    let made_up = synthetic.map(|_| Cpus(topology.cpuset().iter_set().map(usize::from).collect()));
     let shares =
         divide_on(&topology, made_up.as_ref().unwrap_or(allowed), ranks, binding).unwrap_or_default();
     let localities = locate(&topology, &shares);
@@ -90,7 +90,7 @@ fn locate(topology: &Topology, shares: &[Cpus]) -> Vec<Locality> {
 }
 
 /// Finds the cores, these caches and nothing else: hwloc's plugins alone take longer to load than a small job to run.
-fn discover(caches: &[ObjectType]) -> Result<Topology> {
+fn discover(synthetic: Option<&str>, caches: &[ObjectType]) -> Result<Topology> {
     // SAFETY: there is no other thread. The ranks' environment comes from the plan, not from this one.
     unsafe {
         env::set_var("HWLOC_PLUGINS_PATH", "");
@@ -98,6 +98,10 @@ fn discover(caches: &[ObjectType]) -> Result<Topology> {
         env::set_var("HWLOC_COMPONENTS", "-x86");
     }
     let mut builder = Topology::builder().with_common_type_filter(TypeFilter::KeepNone)?;
+    // hwloc ignores that variable once its components are chosen.
+    if let Some(machine) = synthetic {
+        builder = builder.from_synthetic(machine).context("correct HWLOC_SYNTHETIC, or unset it")?;
+    }
     for &kept in [ObjectType::Package, ObjectType::Core].iter().chain(caches) {
         builder = builder.with_type_filter(kept, TypeFilter::KeepAll)?;
     }
