@@ -67,6 +67,34 @@ fn name(from: &Option<Peer>) -> String {
     }
 }
 
+/// The `bytes` of a post that a notice is for. If they are not there, it notes the fault.
+#[inline(always)]
+pub(crate) fn posted_part<'a>(
+    found: Found<'a>,
+    notice: Notice,
+    bytes: usize,
+    whole_bytes: usize,
+    fault: &mut Option<Fault>,
+) -> Option<&'a [u8]> {
+    #[cold]
+    fn note(found: Found, room: usize, fault: &mut Option<Fault>) {
+        fault.get_or_insert(match found {
+            Found::Post(_) => Fault::OtherCollective,
+            Found::Nothing { rank, bytes } => match (Some(Peer::Local(rank)), bytes.unwrap_or(0)) {
+                (from, bytes) if bytes > room => Fault::TooLong { from, bytes, room },
+                (from, bytes) => Fault::TooShort { from, bytes, room },
+            },
+        });
+    }
+    if let Found::Post(posted) = found
+        && let Some(part) = posted.get(notice.offset as usize..notice.offset as usize + bytes)
+    {
+        return Some(part);
+    }
+    note(found, whole_bytes, fault);
+    None
+}
+
 /// The arguments of a user's operation, which must leave `left op right` in `right`.
 #[derive(Clone, Copy, Debug)]
 pub struct Operands {
@@ -126,7 +154,6 @@ impl<Request: Copy> Run<Request> {
     /// The run is started, and the regions that it reduces hold its `elements`, which are the kernel's.
     pub unsafe fn advance(&mut self, link: &mut impl Link<Request = Request>) -> Progress {
         while let Some(&step) = self.schedule.steps().get(self.next_step) {
-            // SAFETY: the caller vouches for the step's spans.
             let is_through = match step {
                 Step::Wait => self.settle(link),
                 Step::Post { beat, data, hole } => self.post(link, beat, data, hole),
@@ -134,6 +161,7 @@ impl<Request: Copy> Run<Request> {
                     self.read(link, from, into, |run, posted| run.memory.unpack(into, posted))
                 }
                 Step::Combine { left, right } => {
+                    // SAFETY: the caller vouches for the span.
                     self.read(link, left, right, |run, posted| unsafe { run.combine(posted, right) })
                 }
                 _ => true,
@@ -218,22 +246,10 @@ impl<Request: Copy> Run<Request> {
         into: Span,
         take: impl FnOnce(&Self, &[u8]),
     ) -> bool {
-        match link.find(notice.member, notice.beat) {
-            None => return false,
-            Some(Found::Post(posted)) => {
-                match posted.get(notice.offset as usize..notice.offset as usize + into.bytes) {
-                    Some(part) => take(self, part),
-                    None => _ = self.fault.get_or_insert(Fault::OtherCollective),
-                }
-            }
-            Some(Found::Nothing { rank, bytes }) => {
-                let (from, room) =
-                    (Some(Peer::Local(rank)), self.schedule.shared().map_or(0, |shared| shared.bytes));
-                self.fault.get_or_insert(match bytes.unwrap_or(0) {
-                    bytes if bytes > room => Fault::TooLong { from, bytes, room },
-                    bytes => Fault::TooShort { from, bytes, room },
-                });
-            }
+        let Some(found) = link.find(notice.member, notice.beat) else { return false };
+        let whole_bytes = self.schedule.shared().map_or(0, |shared| shared.bytes);
+        if let Some(part) = posted_part(found, notice, into.bytes, whole_bytes, &mut self.fault) {
+            take(self, part);
         }
         if notice.next_beat > notice.beat {
             link.pass(notice.next_beat);

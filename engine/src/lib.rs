@@ -29,7 +29,7 @@ mod wait;
 pub use attributes::{AttributeCallbacks, Holder, HolderKind};
 pub use bsend::Attachment;
 pub use collectives::{
-    Blocking, Data, List, Manner, Nonblocking, Persistent, Pieces, Planner, Reduction, Types,
+    Arguments, Blocking, Data, List, Manner, Nonblocking, Persistent, Pieces, Planner, Reduction, Types,
 };
 pub use comms::{Bridge, Charter, CommEntry, EdgeList, SplitType};
 pub use datatypes::{Packed, Representation, TypeEntry, named_type};
@@ -42,7 +42,7 @@ pub use ops::OpFunction;
 pub use point_to_point::{Partner, SendMode};
 pub use requests::{Generalized, Outcome, Readiness};
 pub use status::{ANY_SOURCE, ANY_TAG, PROC_NULL, ROOT, Status, UNDEFINED};
-pub use weft_coll::Operands;
+pub use weft_coll::{Collective, Operands};
 
 pub type Guard<'a> = Locked<'a, Engine>;
 

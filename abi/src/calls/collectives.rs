@@ -3,7 +3,7 @@
 // Every body is unsafe as its C function is, and passes that promise on to the planner.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
-use weft_engine::{CommId, Data, Guard, List, Manner, Pieces, Result, TypeId, Types};
+use weft_engine::{Arguments, Collective, CommId, Data, Guard, List, Manner, Pieces, Result, TypeId, Types};
 
 use super::neighbours::Reach;
 use crate::args::OpenArray;
@@ -13,7 +13,8 @@ pub(super) type Block = Option<*mut u8>;
 
 type Numbers = OpenArray<i64>;
 
-fn data(address: Block, count: i64, datatype: TypeId) -> Data {
+#[inline(always)]
+pub(super) fn data(address: Block, count: i64, datatype: TypeId) -> Data {
     Data { address, count, datatype }
 }
 
@@ -21,10 +22,12 @@ unsafe fn list(counts: Numbers, displacements: Numbers, types: Types, len: usize
     unsafe { Ok(List { counts: counts.read(len)?, displacements: displacements.read(len)?, types }) }
 }
 
+#[inline(always)]
 pub fn barrier<M: Manner>(mpi: &mut Guard, comm: CommId, manner: M) -> Result<M::Outcome> {
-    mpi.collective(manner, comm, |planner| planner.barrier())
+    mpi.repeatable(manner, Arguments::on(comm, Collective::Barrier), |planner| planner.barrier())
 }
 
+#[inline(always)]
 pub unsafe fn bcast<M: Manner>(
     mpi: &mut Guard,
     buffer: *mut u8,
@@ -34,9 +37,9 @@ pub unsafe fn bcast<M: Manner>(
     comm: CommId,
     manner: M,
 ) -> Result<M::Outcome> {
-    mpi.collective(manner, comm, |planner| unsafe {
-        planner.bcast(data(Some(buffer), count, datatype), root)
-    })
+    let receive = data(Some(buffer), count, datatype);
+    let arguments = Arguments { receive, root, ..Arguments::on(comm, Collective::Bcast) };
+    mpi.repeatable(manner, arguments, move |planner| unsafe { planner.bcast(receive, root) })
 }
 
 pub unsafe fn gather<M: Manner>(
@@ -109,7 +112,8 @@ pub unsafe fn scatterv<M: Manner>(
     })
 }
 
-pub unsafe fn allgather<M: Manner>(
+#[inline(always)]
+pub unsafe fn allgather<M: Manner, R: Reach>(
     mpi: &mut Guard,
     sendbuf: Block,
     sendcount: i64,
@@ -119,10 +123,18 @@ pub unsafe fn allgather<M: Manner>(
     recvtype: TypeId,
     comm: CommId,
     manner: M,
-    reach: impl Reach,
+    reach: R,
 ) -> Result<M::Outcome> {
-    let (own, all) = (data(sendbuf, sendcount, sendtype), Pieces::Even(data(recvbuf, recvcount, recvtype)));
-    mpi.collective(manner, comm, |planner| unsafe { reach.allgather(planner, own, all) })
+    let (send, receive) = (data(sendbuf, sendcount, sendtype), data(recvbuf, recvcount, recvtype));
+    let arguments = Arguments {
+        send,
+        receive,
+        among_neighbours: R::IS_NEIGHBOURS,
+        ..Arguments::on(comm, Collective::Allgather)
+    };
+    mpi.repeatable(manner, arguments, move |planner| unsafe {
+        reach.allgather(planner, send, Pieces::Even(receive))
+    })
 }
 
 pub unsafe fn allgatherv<M: Manner>(
@@ -144,7 +156,8 @@ pub unsafe fn allgatherv<M: Manner>(
     })
 }
 
-pub unsafe fn alltoall<M: Manner>(
+#[inline(always)]
+pub unsafe fn alltoall<M: Manner, R: Reach>(
     mpi: &mut Guard,
     sendbuf: Block,
     sendcount: i64,
@@ -154,11 +167,18 @@ pub unsafe fn alltoall<M: Manner>(
     recvtype: TypeId,
     comm: CommId,
     manner: M,
-    reach: impl Reach,
+    reach: R,
 ) -> Result<M::Outcome> {
-    let [send, receive] =
-        [data(sendbuf, sendcount, sendtype), data(recvbuf, recvcount, recvtype)].map(Pieces::Even);
-    mpi.collective(manner, comm, |planner| unsafe { reach.alltoall(planner, send, receive) })
+    let (send, receive) = (data(sendbuf, sendcount, sendtype), data(recvbuf, recvcount, recvtype));
+    let arguments = Arguments {
+        send,
+        receive,
+        among_neighbours: R::IS_NEIGHBOURS,
+        ..Arguments::on(comm, Collective::Alltoall)
+    };
+    mpi.repeatable(manner, arguments, move |planner| unsafe {
+        reach.alltoall(planner, Pieces::Even(send), Pieces::Even(receive))
+    })
 }
 
 pub unsafe fn alltoallv<M: Manner>(

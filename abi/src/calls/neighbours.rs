@@ -7,6 +7,8 @@ use weft_engine::{Data, Pieces, Planner, Result};
 
 /// Whom an allgather or an all-to-all has blocks for.
 pub trait Reach: Copy {
+    const IS_NEIGHBOURS: bool;
+
     unsafe fn allgather(self, planner: &mut Planner, own: Data, all: Pieces) -> Result<()>;
     unsafe fn alltoall(self, planner: &mut Planner, send: Pieces, receive: Pieces) -> Result<()>;
 }
@@ -15,6 +17,8 @@ pub trait Reach: Copy {
 pub struct Everybody;
 
 impl Reach for Everybody {
+    const IS_NEIGHBOURS: bool = false;
+
     #[inline(always)]
     unsafe fn allgather(self, planner: &mut Planner, own: Data, all: Pieces) -> Result<()> {
         unsafe { planner.allgather(own, all) }
@@ -30,6 +34,8 @@ impl Reach for Everybody {
 pub struct Neighbours;
 
 impl Reach for Neighbours {
+    const IS_NEIGHBOURS: bool = true;
+
     unsafe fn allgather(self, planner: &mut Planner, own: Data, all: Pieces) -> Result<()> {
         unsafe { planner.neighbour_allgather(own, all) }
     }

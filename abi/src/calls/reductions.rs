@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use weft_engine::{CommId, Guard, Manner, OpId, Operands, Reduction, Result, TypeId};
+use weft_engine::{Arguments, Collective, CommId, Guard, Manner, OpId, Operands, Reduction, Result, TypeId};
 
-use super::collectives::Block;
+use super::collectives::{Block, data};
 use crate::args::{OpenArray, UserFunction};
 
 pub fn op_create(mpi: &mut Guard, function: UserFunction, commute: bool) -> Result<OpId> {
@@ -36,6 +36,13 @@ pub unsafe fn reduce_local(
     unsafe { mpi.reduce_local(Reduction { send: inbuf, receive: inoutbuf, datatype, op }, count) }
 }
 
+#[inline(always)]
+fn arguments(collective: Collective, comm: CommId, call: Reduction, count: i64) -> Arguments {
+    let [send, receive] = [call.send, call.receive].map(|address| data(address, count, call.datatype));
+    Arguments { send, receive, op: call.op, ..Arguments::on(comm, collective) }
+}
+
+#[inline(always)]
 pub unsafe fn reduce<M: Manner>(
     mpi: &mut Guard,
     send: Block,
@@ -48,7 +55,8 @@ pub unsafe fn reduce<M: Manner>(
     manner: M,
 ) -> Result<M::Outcome> {
     let call = Reduction { send, receive, datatype, op };
-    mpi.collective(manner, comm, |planner| unsafe { planner.reduce(call, count, root) })
+    let arguments = Arguments { root, ..arguments(Collective::Reduce, comm, call, count) };
+    mpi.repeatable(manner, arguments, move |planner| unsafe { planner.reduce(call, count, root) })
 }
 
 pub unsafe fn reduce_scatter<M: Manner>(
@@ -67,6 +75,7 @@ pub unsafe fn reduce_scatter<M: Manner>(
     })
 }
 
+#[inline(always)]
 pub unsafe fn allreduce<M: Manner>(
     mpi: &mut Guard,
     send: Block,
@@ -78,7 +87,8 @@ pub unsafe fn allreduce<M: Manner>(
     manner: M,
 ) -> Result<M::Outcome> {
     let call = Reduction { send, receive, datatype, op };
-    mpi.collective(manner, comm, |planner| unsafe { planner.allreduce(call, count) })
+    let arguments = arguments(Collective::Allreduce, comm, call, count);
+    mpi.repeatable(manner, arguments, move |planner| unsafe { planner.allreduce(call, count) })
 }
 
 pub unsafe fn reduce_scatter_block<M: Manner>(

@@ -83,6 +83,8 @@ pub(super) enum Side {
 pub struct Planner<'a> {
     pub(super) engine: &'a mut Engine,
     pub(super) uses_boards: bool,
+    /// Whether the schedule was not planned now, but kept from an earlier call.
+    pub(super) was_kept: bool,
     pub(super) seat: Seat,
     pub(super) task: &'a mut Task,
 }
@@ -111,6 +113,7 @@ impl Planner<'_> {
         let found = self.engine.collectives.kept.take(&key);
         let (is_planned, Ok(schedule) | Err(schedule)) = (found.is_ok(), found);
         self.task.reused = Some((key, std::mem::replace(&mut self.task.run.schedule, schedule)));
+        self.was_kept = is_planned;
         if !is_planned {
             self.plan(steps);
         }

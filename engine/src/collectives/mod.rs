@@ -6,6 +6,7 @@ mod movement;
 mod neighbours;
 mod persistent;
 mod reductions;
+mod repeats;
 mod reuse;
 mod site;
 mod tuning;
@@ -18,6 +19,7 @@ pub use arguments::{Data, List, Pieces, Planner, Types};
 pub(crate) use link::{Channel, Purpose};
 pub use persistent::Persistent;
 pub use reductions::Reduction;
+pub use repeats::Arguments;
 pub(crate) use site::Site;
 
 use crate::ops::UserReducer;
@@ -62,6 +64,7 @@ pub(crate) struct Collectives {
     #[expect(clippy::vec_box, reason = "tasks are large, and move in and out of here on every call")]
     spare: Vec<Box<Task>>,
     kept: reuse::Kept,
+    repeats: repeats::Repeats,
     layouts: site::Layouts,
     tuning: Tuning,
     /// How many of its first rows force an algorithm.
@@ -69,6 +72,11 @@ pub(crate) struct Collectives {
 }
 
 impl Collectives {
+    /// For when a communicator with boards stops being usable.
+    pub fn forget(&mut self, comm: CommId) {
+        self.repeats.forget(comm);
+    }
+
     pub fn any_on(&self, comm: CommId) -> bool {
         self.background.iter().any(|background| background.task.comm == comm)
     }
@@ -81,6 +89,12 @@ pub trait Manner {
     /// Only blocking collectives may: those of one communicator never overlap, and come in the same order everywhere.
     const USES_BOARDS: bool = false;
 
+    /// Carries out the whole collective, if it is ready to be repeated.
+    #[inline(always)]
+    fn repeat(_: &mut Guard, _: &Arguments) -> Option<Result<Self::Outcome>> {
+        None
+    }
+
     fn carry_out(self, mpi: &mut Guard, task: Box<Task>) -> Result<Self::Outcome>;
 }
 
@@ -90,6 +104,11 @@ impl Manner for Blocking {
     type Outcome = ();
 
     const USES_BOARDS: bool = true;
+
+    #[inline(always)]
+    fn repeat(mpi: &mut Guard, arguments: &Arguments) -> Option<Result<()>> {
+        mpi.repeat(arguments)
+    }
 
     #[inline(always)]
     fn carry_out(self, mpi: &mut Guard, task: Box<Task>) -> Result<()> {
@@ -183,16 +202,22 @@ impl Engine {
     fn start_task(&mut self, task: &mut Task) {
         let comm = &mut self.comms.0[task.comm];
         comm.hold();
-        if let Some((shared, boards)) = task.run.schedule.shared().zip(comm.site.boards.as_mut()) {
-            boards.begin(shared.bytes, shared.beats, shared.first_beat);
+        if let Some(shared) = task.run.schedule.shared() {
+            comm.site.begin(shared);
             self.statistics.board_posts += u64::from(shared.posts);
         }
         task.run.start();
     }
 
+    #[inline(always)]
+    fn polls_for_a_post(&self) -> u32 {
+        if self.waiting.crowded || !self.pml.is_idle() { 1 } else { POLLS_FOR_A_POST }
+    }
+
     fn advance_task(&mut self, task: &mut Task, is_drowsy: bool) -> Progress {
+        let polls = self.polls_for_a_post();
         let CommEntry { communicator: comm, site, .. } = &mut self.comms.0[task.comm];
-        let polls = if self.waiting.crowded || !self.pml.is_idle() { 1 } else { POLLS_FOR_A_POST };
+
         let mut link = CommLink {
             pml: &mut self.pml,
             id: task.comm,
@@ -204,10 +229,8 @@ impl Engine {
         };
         // SAFETY: the task is started, and its planner bound regions, elements and kernel of one datatype.
         let progress = unsafe { task.run.advance(&mut link) };
-        match (&progress, task.run.schedule.shared().and(site.boards.as_ref())) {
-            (Progress::Done(_), Some(boards)) => boards.finish(),
-            (Progress::Waiting, Some(boards)) if is_drowsy => boards.ask_for_wake_up(),
-            _ => {}
+        if task.run.schedule.shared().is_some() {
+            site.pause(matches!(progress, Progress::Done(_)), is_drowsy);
         }
         progress
     }
@@ -232,7 +255,7 @@ impl Engine {
 
 impl Guard<'_> {
     /// Checks and plans a collective through `plan`, and carries it out.
-    #[inline]
+    #[inline(never)]
     pub fn collective<M: Manner>(
         &mut self,
         manner: M,
@@ -245,7 +268,7 @@ impl Guard<'_> {
             self.lay_out(comm);
         }
         let mut task = self.new_task(comm);
-        plan(&mut Planner { engine: self, seat, uses_boards, task: &mut task })?;
+        plan(&mut Planner { engine: self, seat, uses_boards, was_kept: false, task: &mut task })?;
         task.channel = self.next_channel(comm)?;
         manner.carry_out(self, task)
     }

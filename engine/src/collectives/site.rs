@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use weft_coll::algorithms::allgather;
-use weft_coll::{Hosts, Place, Placement, Scene, Seat, Teams};
+use weft_coll::{Hosts, Place, Placement, Scene, Seat, Shared, Teams};
 use weft_comm::Group;
 use weft_fabric::shm::{Boards, Claim};
 use weft_pmi::Locality;
@@ -40,6 +40,25 @@ pub(crate) struct Site {
     pub boards: Option<Box<Boards>>,
     calls_without_boards: u32,
     pub(super) persistent_collectives: i32,
+}
+
+impl Site {
+    #[inline(always)]
+    pub fn begin(&mut self, shared: Shared) {
+        if let Some(boards) = &mut self.boards {
+            boards.begin(shared.bytes, shared.beats, shared.first_beat);
+        }
+    }
+
+    /// For whenever a collective on boards has gone as far as it can.
+    #[inline(always)]
+    pub fn pause(&self, is_done: bool, is_drowsy: bool) {
+        match &self.boards {
+            Some(boards) if is_done => boards.finish(),
+            Some(boards) if is_drowsy => boards.ask_for_wake_up(),
+            _ => {}
+        }
+    }
 }
 
 /// So that duplicates of a communicator share theirs.

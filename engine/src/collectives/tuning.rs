@@ -55,7 +55,7 @@ impl Engine {
         let replaced = std::mem::replace(&mut collectives.forced_rows, rows.len());
         collectives.tuning.rows.splice(..replaced, rows);
         // Schedules of the old table must not be used again, not even those that are running now.
-        collectives.kept = Default::default();
+        (collectives.kept, collectives.repeats) = Default::default();
         collectives.background.iter_mut().for_each(|background| background.task.reused = None);
         Ok(())
     }

@@ -191,6 +191,9 @@ impl Engine {
     fn drop_handle(&mut self, id: CommId) {
         self.comms.0[id].usable = false;
         self.routes.clear();
+        if self.comms.0[id].site.boards.is_some() {
+            self.collectives.forget(id);
+        }
         self.release_comm(id);
     }
 

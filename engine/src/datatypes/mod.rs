@@ -174,6 +174,10 @@ impl Engine {
         Some(NonNull::slice_from_raw_parts(base, bytes))
     }
 
+    pub(crate) fn is_named_and_dense(&self, id: TypeId) -> bool {
+        self.datatypes.dense_sizes.get(id.to_bits() as usize).is_some_and(|&size| size != 0)
+    }
+
     /// Runs a constructor. The new type is not committed.
     pub fn create_type(&mut self, recipe: Recipe, width: Width) -> Result<TypeId> {
         self.add_type(Datatype::new(recipe, width)?, false)
