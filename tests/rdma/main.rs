@@ -55,6 +55,8 @@ fn main() {
             trials.push(trial);
         }
     }
+    // On Linux 6.12, librdmacm connects no more once the port has been down.
+    trials.sort_by_key(|trial| trial.name().starts_with("a_port_that_is_down"));
     if arguments.list || env::var_os("RDMA_RIG").is_some() {
         libtest_mimic::run(&arguments, trials).exit();
     }

@@ -352,8 +352,8 @@ impl Device for Ofi {
         let inserted =
             unsafe { fi!(self.endpoint.av, ops => insert(padded.as_ptr(), 1, &mut address, 0, null_mut())) };
         self.endpoint.library.check("fi_av_insert", if inserted == 0 { -libc::EINVAL } else { inserted })?;
-        if let Some(socket) = weft_os::net::socket_address(name).filter(|_| self.has_tcp_addresses) {
-            self.strangers.insert(address, FirstContact::with(socket));
+        if let Some(socket) = weft_os::net::socket_address(name) {
+            self.strangers.insert(address, FirstContact::with(socket, self.has_tcp_addresses));
         }
         Ok(Address(address))
     }
