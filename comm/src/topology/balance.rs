@@ -3,7 +3,7 @@
 use super::{TopologyError, checked_length};
 
 /// Fills in the lengths that are 0, in falling order, so that the grid has `nodes`. The longest and the
-/// shortest of them differ as little as they can; among such choices the first lengths are the shortest.
+/// shortest of them differ as little as they can; among such choices the last lengths are the longest.
 pub fn balance_dimensions(nodes: i32, lengths: &mut [i32]) -> Result<(), TopologyError> {
     let mut rest = u32::try_from(nodes).ok().filter(|&all| all > 0).ok_or(TopologyError::NoNodes(nodes))?;
     for (at, &length) in lengths.iter().enumerate() {
@@ -55,7 +55,7 @@ fn prime_factors(mut rest: u32) -> Vec<u32> {
     primes
 }
 
-/// Goes through falling sequences of factors in dictionary order, and skips those that cannot beat the best.
+/// Goes through falling sequences of factors in dictionary order, and skips those that cannot match the best.
 struct Search {
     chosen: Vec<u32>,
     best: Vec<u32>,
@@ -67,7 +67,8 @@ impl Search {
     fn extend(&mut self, rest: u32, count: u32, candidates: &[u32]) {
         if count == 0 {
             let spread = self.chosen[0] - self.chosen[self.chosen.len() - 1];
-            if spread < self.best_spread {
+            let ends_longer = || self.chosen.iter().rev().gt(self.best.iter().rev());
+            if spread < self.best_spread || spread == self.best_spread && ends_longer() {
                 (self.best, self.best_spread) = (self.chosen.clone(), spread);
             }
             return;
@@ -75,7 +76,7 @@ impl Search {
         let too_small = candidates.partition_point(|factor| factor.saturating_pow(count) < rest);
         for (at, &factor) in candidates.iter().enumerate().skip(too_small) {
             let longest = self.chosen.first().copied().unwrap_or(factor);
-            let shortest_allowed = longest.saturating_sub(self.best_spread) + 1;
+            let shortest_allowed = longest.saturating_sub(self.best_spread);
             if shortest_allowed.saturating_pow(count - 1) > rest / factor {
                 break;
             }
@@ -113,7 +114,9 @@ mod tests {
     fn no_other_choice_is_closer() {
         for (nodes, count) in (1..=1500).flat_map(|nodes| (1..=6).map(move |count| (nodes, count))) {
             let all = all_falling(nodes, count, nodes).into_iter();
-            let best = all.min_by_key(|lengths| lengths[0] - lengths[count - 1]);
+            let best = all.max_by_key(|lengths| {
+                (lengths[count - 1] - lengths[0], Vec::from_iter(lengths.iter().rev().copied()))
+            });
             assert_eq!(balanced(nodes, &vec![0; count]).ok(), best);
         }
     }
@@ -126,6 +129,12 @@ mod tests {
                 assert!(lengths.iter().product::<i32>() == nodes && lengths.iter().rev().is_sorted());
             }
         }
+    }
+
+    #[test]
+    fn a_tie_goes_to_the_longer_ending() {
+        assert_eq!(balanced(5040, &[0; 3]), Ok(vec![21, 16, 15]), "not 20, 18, 14");
+        assert_eq!(balanced(98784, &[0; 5]), Ok(vec![14, 14, 9, 8, 7]), "not 14, 12, 12, 7, 7");
     }
 
     #[test]
