@@ -14,7 +14,7 @@ fn it_writes_a_table_that_jobs_load() {
     assert!(outcome.stderr.contains(" 8 bytes, 3 ranks on 2 hosts\n"), "{outcome}");
     let table = directory.path().canonicalize().unwrap().join("weft.tuning");
     assert!(outcome.stdout.contains(&format!("WEFT_TUNING={}", table.display())), "{outcome}");
-    assert!(fs::read_to_string(&table).unwrap().contains("\n# 2 ranks on 1 host\n"));
+    assert!(fs::read_to_string(&table).unwrap().contains("\n# 3 ranks on 2 hosts\n"));
     assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
     mpiexec(3).arg(&*COLLECTIVES).env("WEFT_VIRTUAL_HOSTS", "2").env("WEFT_TUNING", table).run().success();
 }

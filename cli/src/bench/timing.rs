@@ -57,7 +57,7 @@ pub fn measure(mpi: &Mpi, workload: &mut dyn Workload, effort: Effort) -> Timing
 }
 
 /// Runs ever longer batches, and returns how many repetitions will fill the budget.
-fn warm_up(mpi: &Mpi, workload: &mut dyn Workload, budget_seconds: f64) -> u32 {
+pub fn warm_up(mpi: &Mpi, workload: &mut dyn Workload, budget_seconds: f64) -> u32 {
     // The first repetition pays for page faults and connections, so it predicts nothing.
     workload.time(1);
     let mut batch = 1u32;

@@ -1,7 +1,5 @@
 //! Timing the algorithms of one collective against each other, at one size.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use weft_coll::tuning::Row;
 use weft_coll::{Algorithm, Collective, Question, Tuning};
@@ -41,9 +39,14 @@ impl Times {
         self.0[ROUNDS / 2]
     }
 
-    /// Whether it is quicker by more than the noise. Each side may have had one odd round.
+    /// Whether it is quicker by more than the noise. Noise only adds time, so the other's best round counts.
     pub fn beats(self, other: Times) -> bool {
-        self.0[ROUNDS - 2] < other.0[1] && self.median() < (1.0 - LEAST_GAIN) * other.median()
+        self.0[ROUNDS - 2] < other.0[0] && self.median() < (1.0 - LEAST_GAIN) * other.0[0]
+    }
+
+    /// Even without its slowest round.
+    pub fn is_unsteady(self) -> bool {
+        self.0[ROUNDS - 2] > 2.0 * self.0[0]
     }
 }
 
@@ -77,15 +80,21 @@ impl Contest {
     /// Spends about `seconds` on each algorithm, and checks what each delivers.
     pub fn hold(&self, mpi: &Mpi, seconds: f64) -> Result<Vec<Times>> {
         let mut call = Call::new(mpi, self.collective, self.block_bytes)?;
-        // Warming up takes about as long as two more rounds.
-        let budget = Duration::from_secs_f64(seconds / (ROUNDS + 2) as f64).max(Duration::from_micros(1));
-        let mut entrants = vec![(Effort::Time(budget), [0.0; ROUNDS]); self.algorithms.len()];
+        let name = |algorithm: &Algorithm| format!("{}:{}", self.collective.name(), algorithm.name());
+        let names = Vec::from_iter(self.algorithms.iter().map(name));
+        // Warming up takes about as long as one more round.
+        let budget = (seconds / (ROUNDS + 1) as f64).max(1e-6);
+        // The same for all, since a short turn escapes disturbances that a long one meets.
+        let mut repetitions = u32::MAX;
+        for name in &names {
+            mpi.force_algorithms(name)?;
+            repetitions = repetitions.min(timing::warm_up(mpi, &mut call, budget));
+        }
+        let mut entrants = vec![[0.0; ROUNDS]; names.len()];
         for round in 0..ROUNDS {
-            for (algorithm, (effort, times)) in self.algorithms.iter().zip(&mut entrants) {
-                let name = format!("{}:{}", self.collective.name(), algorithm.name());
-                mpi.force_algorithms(&name)?;
-                let timing = timing::measure(mpi, &mut call, *effort);
-                (*effort, times[round]) = (Effort::Repetitions(timing.repetitions), timing.seconds);
+            for (name, times) in names.iter().zip(&mut entrants) {
+                mpi.force_algorithms(name)?;
+                times[round] = timing::measure(mpi, &mut call, Effort::Repetitions(repetitions)).seconds;
                 if round == ROUNDS - 1 {
                     call.validate().with_context(|| format!("{name} gave a wrong result"))?;
                 }
@@ -93,6 +102,6 @@ impl Contest {
         }
         // The ranks outside this group wait for it with nothing forced.
         mpi.force_algorithms("")?;
-        Ok(entrants.into_iter().map(|(_, times)| Times::new(times)).collect())
+        Ok(entrants.into_iter().map(Times::new).collect())
     }
 }

@@ -71,7 +71,6 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 
 /// Returns, on the root, the table and the number of its rows.
 fn measure(mpi: &Mpi, seconds: f64) -> Result<(String, usize)> {
-    let start = Instant::now();
     let is_reproducible = Wishes::from_settings().map_err(anyhow::Error::msg)?.is_reproducible;
     let built_in = Tuning { is_reproducible, ..Tuning::default() };
     mpi.force_algorithms("")?;
@@ -85,12 +84,12 @@ fn measure(mpi: &Mpi, seconds: f64) -> Result<(String, usize)> {
         })
     }));
     let mut entrants_left: usize = contests.iter().map(|(_, contest)| contest.algorithms.len()).sum();
-    let (mut findings, mut announced) = (Vec::new(), None);
+    let (start, mut findings, mut announced) = (Instant::now(), Vec::new(), None);
     for (done, (number, contest)) in contests.iter().enumerate() {
         // All ranks go by the root's clock.
         let elapsed = mpi.sum(if mpi.rank == ROOT { start.elapsed().as_secs_f64() } else { 0.0 });
         // The work that does not shrink with the budget gets some grace.
-        if elapsed > 1.25 * seconds {
+        if done > 0 && elapsed > 1.25 * seconds {
             break;
         }
         let (shape, bytes) = (&shapes[*number], contest.bytes);
@@ -111,10 +110,17 @@ fn measure(mpi: &Mpi, seconds: f64) -> Result<(String, usize)> {
     if is_reproducible {
         notes.push("Only algorithms that WEFT_REPRODUCIBLE allows were tried.".to_owned());
     }
-    if let Some((_, Contest { bytes, .. })) = contests.get(findings.len()).filter(|_| mpi.rank == ROOT) {
-        let note = format!("Time ran out at {bytes} bytes; raise --seconds to measure the rest.");
-        let _ = writeln!(io::stderr(), "{note}");
-        notes.push(note);
+    let mut warn = |note: String| {
+        if mpi.rank == ROOT {
+            let _ = writeln!(io::stderr(), "{note}");
+            notes.push(note);
+        }
+    };
+    if let Some((_, Contest { bytes, .. })) = contests.get(findings.len()) {
+        warn(format!("Time ran out at {bytes} bytes; raise --seconds to measure the rest."));
+    }
+    if 4 * findings.iter().filter(|finding| finding.times[0].is_unsteady()).count() > findings.len() {
+        warn("The times were unsteady; for a better table, measure while nothing else runs.".to_owned());
     }
     Ok(table::compose(&notes, &shapes, &findings))
 }

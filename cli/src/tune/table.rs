@@ -64,7 +64,8 @@ pub fn compose(notes: &[String], shapes: &[Shape], findings: &[Finding]) -> (Str
     lines.push(
         "# A row's comment is its time, as a share of the built-in choice's, at each size measured.".into(),
     );
-    for (number, shape) in shapes.iter().enumerate() {
+    let is_measured = |&(number, _): &(usize, _)| findings.iter().any(|found| found.shape == number);
+    for (number, shape) in shapes.iter().enumerate().filter(is_measured) {
         let of = |collective| {
             let is_ours =
                 move |found: &&Finding| (found.shape, found.contest.collective) == (number, collective);
