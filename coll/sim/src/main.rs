@@ -19,9 +19,9 @@ const PREDICTED: [(Kind, usize, u32); 12] = [
     (Kind::Allreduce, 64 << 10, 65536),
     (Kind::Allreduce, 4 << 20, 4096),
     (Kind::Allgather, 8, 4096),
-    (Kind::Allgather, 4 << 10, 4096),
+    (Kind::Allgather, 4 << 10, 1024),
     (Kind::Alltoall, 8, 4096),
-    (Kind::Alltoall, 4 << 10, 4096),
+    (Kind::Alltoall, 4 << 10, 1024),
 ];
 
 fn print_predictions() {

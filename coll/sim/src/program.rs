@@ -3,7 +3,7 @@
 use weft_coll::{Schedule, Shared, Step};
 
 /// A ring of thousands of ranks would fill memory, so processes hold this many steps in all, and then plan again.
-const HELD_STEPS: usize = 16 << 20;
+const HELD_STEPS: usize = 32 << 20;
 
 /// A schedule that a test can damage.
 #[derive(Clone)]

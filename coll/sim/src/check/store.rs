@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 
 use weft_coll::{Area, Span};
 
@@ -107,41 +108,67 @@ pub fn reduce(left: &[Stretch], right: &[Stretch], element_bytes: usize) -> Resu
     Ok(sum)
 }
 
+/// What is left of one write.
+#[derive(Clone)]
+enum Written {
+    One(Stretch),
+    /// Each stretch has the address that it ends at.
+    Many(Rc<[(usize, Stretch)]>),
+}
+
+/// By the address that each write is seen from, with the one that it is seen up to.
 #[derive(Default)]
-pub struct Store(BTreeMap<usize, Stretch>);
+pub struct Store(BTreeMap<usize, (usize, Written)>);
 
 impl Store {
     /// `None` if a byte has never been written.
     pub fn read(&self, Range { mut start, end }: Range<usize>) -> Option<Vec<Stretch>> {
         let mut data = Vec::new();
         while start < end {
-            let (at, stretch) =
-                self.0.range(..=start).next_back().filter(|(at, it)| *at + it.bytes > start)?;
-            let part = stretch.part(start - at, end.min(at + stretch.bytes) - start);
-            append(&mut data, part);
-            start += part.bytes;
+            let (at, (until, written)) = self.0.range(..=start).next_back().filter(|(_, it)| it.0 > start)?;
+            let stretches = match written {
+                Written::One(stretch) => &[(at + stretch.bytes, *stretch)],
+                Written::Many(all) => &all[all.partition_point(|&(after, _)| after <= start)..],
+            };
+            for &(after, stretch) in stretches {
+                let bytes = after.min(*until).min(end) - start;
+                if bytes == 0 {
+                    break;
+                }
+                append(&mut data, stretch.part(stretch.bytes - (after - start), bytes));
+                start += bytes;
+            }
         }
         Some(data)
     }
 
-    pub fn write(&mut self, mut start: usize, data: &[Stretch]) {
-        let end = start + data.iter().map(|stretch| stretch.bytes).sum::<usize>();
-        while start < end
-            && let Some((&at, &old)) =
-                self.0.range(..end).next_back().filter(|(at, it)| *at + it.bytes > start)
+    pub fn write(&mut self, start: usize, data: &[Stretch]) {
+        let mut end = start;
+        let mut place = |&stretch: &Stretch| {
+            end += stretch.bytes;
+            (end, stretch)
+        };
+        let written = match data {
+            [one] => Written::One(place(one).1),
+            _ => Written::Many(data.iter().map(place).collect()),
+        };
+        if start == end {
+            return;
+        }
+        while let Some((&at, (until, old))) =
+            self.0.range_mut(..end).next_back().filter(|(_, it)| it.0 > start)
         {
-            if at + old.bytes > end {
-                self.0.insert(end, old.part(end - at, at + old.bytes - end));
-            }
+            let rest = (*until > end).then(|| match old {
+                Written::One(stretch) => (*until, Written::One(stretch.part(end - at, *until - end))),
+                Written::Many(_) => (*until, old.clone()),
+            });
             if at < start {
-                self.0.insert(at, old.part(0, start - at));
+                *until = start;
             } else {
                 self.0.remove(&at);
             }
+            self.0.extend(rest.map(|rest| (end, rest)));
         }
-        for &stretch in data.iter().filter(|stretch| stretch.bytes > 0) {
-            self.0.insert(start, stretch);
-            start += stretch.bytes;
-        }
+        self.0.insert(start, (end, written));
     }
 }

@@ -9,14 +9,15 @@ use super::{job, time};
 use crate::{Call, Spread};
 
 /// How much slower than the best a chosen algorithm may be at a point.
-pub const TOLERANCE: f64 = 1.15;
+pub const TOLERANCE: f64 = 1.3;
 
 /// Each level of an axis has the value that is timed, and the greatest that it stands for.
 const COUNTS: [(u64, u64); 7] = [(2, 2), (3, 3), (4, 7), (12, 23), (32, 63), (96, 191), (256, u64::MAX)];
 const LAST: usize = COUNTS.len() - 1;
 
-/// The last level of ranks stands for large machines, so its shared hosts have at least so many each.
-const LEAST_CROWD: u64 = 4;
+/// The last level of ranks stands for large machines, whose hosts are crowded. Those take too long to time, so
+/// this level of hosts answers for the higher ones too.
+const CROWDED: usize = 3;
 
 const BYTES: [(u64, u64); 10] = [
     (16, 32),
@@ -37,6 +38,10 @@ const MOST_BUFFER_BYTES: u64 = 8 << 20;
 /// Levels of ranks, hosts and bytes.
 type Levels = [usize; 3];
 
+/// A row, by levels.
+type Candidate<'a> = ([&'a RangeInclusive<usize>; 3], Algorithm);
+
+#[derive(Clone)]
 struct Point {
     levels: Levels,
     /// Each algorithm that `choose` would accept here, with its time over the best one's.
@@ -56,10 +61,12 @@ pub fn times(question: Question, tuning: &Tuning) -> Vec<(Algorithm, f64)> {
     algorithms.retain(|&algorithm| algorithm != Algorithm::Hierarchy || hosts < ranks);
     // The last level of ranks has no end, and a ring cuts one vector into ever more rounds.
     let is_large = u64::from(ranks) > COUNTS[LAST - 1].1;
-    algorithms.retain(|&algorithm| algorithm != Algorithm::Ring || !collective.reduces() || !is_large);
     algorithms.sort_by_key(|&algorithm| matches!(algorithm, Algorithm::Ring | Algorithm::Pairwise));
     let mut limit = f64::INFINITY;
     let timed = |algorithm: Algorithm| {
+        if is_large && collective.reduces() && algorithm == Algorithm::Ring {
+            return (algorithm, f64::INFINITY);
+        }
         let forced = || tuning.clone().preferring([Row::always(collective, algorithm)]);
         let one = |&spread| time(&job(ranks, hosts, spread, forced()), &Call::of(collective, bytes), limit);
         let mean = spreads.iter().map(one).sum::<f64>() / spreads.len() as f64;
@@ -72,16 +79,8 @@ pub fn times(question: Question, tuning: &Tuning) -> Vec<(Algorithm, f64)> {
 }
 
 /// For each level of bytes, and for a reduction also where it must keep the tree.
-fn survey(
-    collective: Collective,
-    [ranks, hosts]: [usize; 2],
-    is_shared: bool,
-    tuning: &Tuning,
-) -> Vec<Point> {
-    let (mut points, mut timed, mut count) = (Vec::new(), Vec::new(), COUNTS[ranks].0);
-    if is_shared && ranks == LAST {
-        count = count.max(LEAST_CROWD * COUNTS[hosts].0);
-    }
+fn survey(collective: Collective, [ranks, hosts]: [usize; 2], tuning: &Tuning) -> Vec<Point> {
+    let (mut points, mut timed, count) = (Vec::new(), Vec::new(), COUNTS[ranks].0);
     let is_vector = collective.reduces() || collective == Collective::Bcast;
     for (level, &(bytes, _)) in BYTES.iter().enumerate() {
         if level == 0
@@ -111,7 +110,8 @@ fn values(axis: &[(u64, u64)], levels: &RangeInclusive<usize>, least: u64) -> Ra
 }
 
 /// Again and again takes the row that settles most of the remaining points, and none of them badly.
-fn cover(collective: Collective, mut points: Vec<Point>) -> Vec<Row> {
+fn cover(collective: Collective, all: Vec<Point>) -> Vec<Row> {
+    let mut points = Vec::from_iter(&all);
     let (counts, sizes, mut rows) = (stretches(COUNTS.len()), stretches(BYTES.len()), Vec::new());
     let mut candidates = Vec::new();
     for (ranks, hosts) in counts.iter().flat_map(|ranks| counts.iter().map(move |hosts| (ranks, hosts))) {
@@ -119,7 +119,7 @@ fn cover(collective: Collective, mut points: Vec<Point>) -> Vec<Row> {
             candidates.extend(collective.algorithms().iter().map(|&it| ([ranks, hosts, bytes], it)));
         }
     }
-    let ratio = |point: &Point, &(region, algorithm): &([&RangeInclusive<usize>; 3], Algorithm)| {
+    let ratio = |point: &Point, &(region, algorithm): &Candidate| {
         let is_inside = region.iter().zip(&point.levels).all(|(range, level)| range.contains(level));
         Some(point.ratios.iter().find(|&&(it, _)| is_inside && it == algorithm)?.1)
     };
@@ -133,35 +133,56 @@ fn cover(collective: Collective, mut points: Vec<Point>) -> Vec<Row> {
         let best = candidates.iter().rev().max_by_key(worth).expect("there are candidates");
         assert!(worth(&best) > Some(0), "two points of {collective:?} want different rows in one place");
         points.retain(|point| ratio(point, best).is_none());
-        let ([ranks, hosts, bytes], algorithm) = *best;
+        rows.push(*best);
+    }
+    // Later rows often make an earlier one needless.
+    for nth in (0..rows.len()).rev() {
+        let row = rows.remove(nth);
+        let is_served =
+            |point| rows.iter().find_map(|row| ratio(point, row)).is_some_and(|it| it <= TOLERANCE);
+        if !all.iter().all(is_served) {
+            rows.insert(nth, row);
+        }
+    }
+    let in_full = |([ranks, hosts, bytes], algorithm): Candidate| {
         let (ranks, hosts, bytes) =
             (values(&COUNTS, ranks, 0), values(&COUNTS, hosts, 2), values(&BYTES, bytes, 0));
-        rows.push(Row { collective, ranks, hosts, bytes, algorithm });
-    }
-    rows
+        Row { collective, ranks, hosts, bytes, algorithm }
+    };
+    rows.into_iter().map(in_full).collect()
 }
 
-/// Leaders choose as ranks with a host each do, so those points come first.
-pub fn between_hosts() -> Vec<Row> {
-    let (levels, mut tuning) = (0..COUNTS.len(), Tuning { rows: Vec::new(), is_reproducible: false });
-    let apart = |collective, tuning: &Tuning| {
-        Vec::from_iter(levels.clone().flat_map(|level| survey(collective, [level; 2], false, tuning)))
-    };
-    for &collective in Collective::ALL {
-        tuning.rows.extend(cover(collective, apart(collective, &tuning)));
+/// Where each rank has a host of its own.
+fn apart(collective: Collective, tuning: &Tuning) -> Vec<Point> {
+    (0..=LAST).flat_map(|level| survey(collective, [level; 2], tuning)).collect()
+}
+
+fn everywhere(collective: Collective, tuning: &Tuning) -> Vec<Point> {
+    let shared = (0..LAST).flat_map(|ranks| (0..ranks).map(move |hosts| [ranks, hosts]));
+    let shared = shared.chain((0..CROWDED).map(|hosts| [LAST, hosts]));
+    let mut points = apart(collective, tuning);
+    points.extend(shared.flat_map(|levels| survey(collective, levels, tuning)));
+    for point in survey(collective, [LAST, CROWDED], tuning) {
+        // With the last level of hosts, only a hierarchy's row tells shared hosts from others.
+        let takes_hierarchy =
+            point.ratios.iter().any(|&(it, ratio)| it == Algorithm::Hierarchy && ratio <= TOLERANCE);
+        let hosts = CROWDED..LAST + usize::from(takes_hierarchy);
+        points.extend(hosts.map(|hosts| Point { levels: [LAST, hosts, point.levels[2]], ..point.clone() }));
     }
-    let rows = |&collective: &Collective| {
-        let shared = levels.clone().flat_map(|ranks| (0..ranks).map(move |hosts| [ranks, hosts]));
-        let mut points = apart(collective, &tuning);
-        points.extend(shared.flat_map(|levels| survey(collective, levels, true, &tuning)));
-        // In the last corner only a hierarchy's row tells shared hosts from others.
-        if collective.algorithms().contains(&Algorithm::Hierarchy) {
-            let wants_it =
-                |&(algorithm, ratio): &(_, f64)| algorithm == Algorithm::Hierarchy && ratio <= TOLERANCE;
-            let corner = survey(collective, [LAST; 2], true, &tuning).into_iter();
-            points.extend(corner.filter(|point| point.ratios.iter().any(wants_it)));
-        }
-        cover(collective, points)
-    };
-    Collective::ALL.iter().flat_map(rows).collect()
+    points
+}
+
+fn rows_for(points: impl Fn(Collective) -> Vec<Point> + Copy + Send) -> Vec<Row> {
+    std::thread::scope(|scope| {
+        let start = |&collective| scope.spawn(move || cover(collective, points(collective)));
+        let threads = Vec::from_iter(Collective::ALL.iter().map(start));
+        threads.into_iter().flat_map(|thread| thread.join().expect("its panic is printed above")).collect()
+    })
+}
+
+/// Leaders choose as ranks with a host each do, so those rows are made first.
+pub fn between_hosts() -> Vec<Row> {
+    let none = Tuning { rows: Vec::new(), is_reproducible: false };
+    let for_leaders = none.clone().preferring(rows_for(|collective| apart(collective, &none)));
+    rows_for(|collective| everywhere(collective, &for_leaders))
 }
