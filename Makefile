@@ -76,7 +76,7 @@ test-rdma:
 test-scale:
 	@ci/setup test
 	$(CARGO) test --release -p weft-pml --test scale -- --nocapture
-	$(CARGO) test --release -p weft-coll --test scale -- --nocapture
+	$(CARGO) test --release -p weft-coll --test scale -- --nocapture --test-threads 1
 
 # A directory of its own, since the flag would otherwise rebuild everything twice.
 test-loom:

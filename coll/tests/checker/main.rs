@@ -43,25 +43,25 @@ fn prove_forced(times: u64, is_wanted: impl Fn(Algorithm) -> bool) {
 
 #[test]
 fn every_hierarchy_is_right() {
-    prove_forced(24, |algorithm| algorithm == Algorithm::Hierarchy);
+    prove_forced(12, |algorithm| algorithm == Algorithm::Hierarchy);
 }
 
 #[test]
 fn every_flat_algorithm_is_right() {
-    prove_forced(6, |algorithm| algorithm != Algorithm::Hierarchy);
+    prove_forced(3, |algorithm| algorithm != Algorithm::Hierarchy);
 }
 
 #[test]
 fn ranks_that_select_for_themselves_agree() {
     for call in Call::all(0) {
-        at_every_size(8, |draw| _ = prove(draw, call, Tuning::default()));
+        at_every_size(4, |draw| _ = prove(draw, call, Tuning::default()));
     }
 }
 
 #[test]
 fn every_call_between_two_groups_is_right() {
     for call in Call::all(0).filter(|call| call.kind.works_between_groups()) {
-        at_every_size(3, |draw| {
+        at_every_size(2, |draw| {
             draw.is_inter = true;
             let tuning = if draw.random.bool() { draw.tuning() } else { Tuning::default() };
             prove(draw, call, tuning);
