@@ -84,11 +84,9 @@ impl Devices {
         let providers = options.allowed.providers.iter().map(|provider| format!("ofi:{provider}"));
         let mut transports = native.into_iter().chain(providers).peekable();
         while let Some(transport) = transports.next() {
+            let may_be_replaced = transport != verbs::NAME || !options.verbs.rules_out_others();
             match (self.open_network(&transport, options, job), transports.peek()) {
-                (Err(cause), Some(next))
-                    if !matches!(cause, FabricError::Setting(_))
-                        && !(transport == verbs::NAME && options.verbs.rules_out_others()) =>
-                {
+                (Err(cause), Some(next)) if may_be_replaced && !matches!(cause, FabricError::Setting(_)) => {
                     // One line for each host is enough: a rank that differs from its peers stops the job.
                     if job.hosts.local_index(job.me.index) == 0 {
                         eprintln!("weft: falling back from {transport} to {next}: {cause}");

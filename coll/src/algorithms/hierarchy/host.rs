@@ -168,7 +168,7 @@ impl<'a> Host<'a> {
         sum: Span,
         operation: Operation,
     ) {
-        let is_overwritten = own == sum && members[0] != self.me;
+        let is_overwritten = own == sum && sum.bytes > 0 && members[0] != self.me;
         if !self.placement.has_boards {
             return self.combine_messages(members, own, is_overwritten, sum);
         }
