@@ -1,8 +1,10 @@
 //! A schedule that stays on boards and within dense buffers, compiled so that repeating it costs little.
 
-use std::ptr::{copy, null_mut};
+use std::ptr::null_mut;
+use std::slice;
 
 use weft_datatype::Kernel;
+use weft_os::copy::{Stores, copy};
 
 use crate::run::posted_part;
 use crate::{Area, Fault, Link, Notice, Schedule, Shared, Span, Step};
@@ -164,11 +166,11 @@ impl Replay {
             Move::Post { beat, from, hole } => {
                 let (is_sound, from) =
                     (self.fault.is_none() || usize::from(from.area) == INPUT, self.address(from));
-                let (before, after) = (hole.0 as usize, hole.1 as usize);
+                let (before, after, stores) = (hole.0 as usize, hole.1 as usize, link.stores());
                 // SAFETY: the place has these bytes, and the hole lies within them.
                 let fill = |room: &mut [u8]| unsafe {
-                    transfer(from, room.as_mut_ptr(), before);
-                    transfer(from.wrapping_add(after), room.as_mut_ptr().add(after), bytes - after);
+                    transfer(from, room.as_mut_ptr(), before, stores);
+                    transfer(from.wrapping_add(after), room.as_mut_ptr().add(after), bytes - after, stores);
                 };
                 return link.post(beat, bytes, is_sound, fill).then_some(());
             }
@@ -176,7 +178,7 @@ impl Replay {
                 let start = self.locate(from, bytes, link)?;
                 if !start.is_null() {
                     // SAFETY: both have these bytes.
-                    unsafe { transfer(start, self.address(into), bytes) };
+                    unsafe { transfer(start, self.address(into), bytes, Stores::Cached) };
                 }
                 from
             }
@@ -214,15 +216,15 @@ impl Replay {
 }
 
 /// # Safety
-/// Unless there are no bytes, both addresses must have them.
+/// Unless there are no bytes, both addresses must have them, apart.
 #[inline(always)]
-unsafe fn transfer(from: *const u8, into: *mut u8, bytes: usize) {
+unsafe fn transfer(from: *const u8, into: *mut u8, bytes: usize, stores: Stores) {
     // SAFETY: as the caller promises.
     unsafe {
         match bytes {
             0 => {}
-            8 => copy(from, into, 8),
-            _ => copy(from, into, bytes),
+            8 => into.copy_from(from, 8),
+            _ => copy(slice::from_raw_parts_mut(into, bytes), slice::from_raw_parts(from, bytes), stores),
         }
     }
 }

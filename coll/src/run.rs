@@ -5,6 +5,7 @@
 //! those who depend on it fail too.
 
 use weft_datatype::{Buffer, Kernel};
+use weft_os::copy::Stores;
 
 use crate::{Area, Memory, Notice, Peer, Schedule, Span, Step};
 
@@ -24,6 +25,11 @@ pub trait Link {
     fn find(&mut self, member: u32, beat: u32) -> Option<Found<'_>>;
     /// This process will read no post before this beat again.
     fn pass(&mut self, beat: u32);
+
+    /// How a long post is best written.
+    fn stores(&self) -> Stores {
+        Stores::Cached
+    }
 }
 
 pub enum Found<'a> {

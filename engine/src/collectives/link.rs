@@ -4,6 +4,7 @@ use weft_coll::{Arrival, Fault, Found, Link, Peer};
 use weft_comm::Communicator;
 use weft_datatype::Buffer;
 use weft_fabric::shm::Post;
+use weft_os::copy::Stores;
 use weft_pml::{Envelope, Mode, Pml, RequestKey};
 
 use super::Site;
@@ -103,6 +104,11 @@ impl Link for CommLink<'_> {
                 Found::Nothing { rank: hosts.ranks_on(hosts.of(self.comm.rank()))[member as usize], bytes }
             }
         })
+    }
+
+    #[inline(always)]
+    fn stores(&self) -> Stores {
+        self.site.boards.as_ref().map_or(Stores::Cached, |boards| boards.stores())
     }
 
     #[inline(always)]

@@ -8,10 +8,12 @@
 use std::cell::UnsafeCell;
 use std::sync::Arc;
 
+use weft_os::copy::{LEAST_BYTES, Stores};
 use weft_os::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use weft_os::sync::{self, AtomicU32, AtomicU64, Padded};
 
 use super::Shm;
+use super::distance::Distance;
 use super::segment::{Region, Segment};
 
 /// How many communicators of a process can have a board.
@@ -90,6 +92,9 @@ pub struct Boards {
     next_payload: usize,
     /// The member that the last attempt had to wait for.
     awaited: usize,
+    /// To the other member, if there is just one, and what it had passed at the last look. Several readers would
+    /// share lines through their caches.
+    pair: Option<(&'static Board, Distance, u64)>,
     _segment: Arc<Segment>,
 }
 
@@ -128,7 +133,9 @@ impl Shm {
             let region = Shm::pinned(&self.segment, index);
             (&region.boards[claim.board as usize], region)
         };
+        let other = members.iter().find(|(index, _)| members.len() == 2 && *index != self.own_index);
         let boards = Boards {
+            pair: other.map(|other| (member(other).0, Distance::default(), 0)),
             own: &self.own.boards[own.board as usize],
             members: members.iter().map(member).collect(),
             claimed: own.board,
@@ -215,6 +222,15 @@ impl Boards {
         true
     }
 
+    #[inline(always)]
+    pub fn stores(&self) -> Stores {
+        if self.pair.as_ref().is_some_and(|(_, distance, _)| distance.is_far()) {
+            Stores::Streaming
+        } else {
+            Stores::Cached
+        }
+    }
+
     /// Posts up to [`POST_BYTES`], which `fill` writes. False if members are still to read what is in the way.
     #[inline(always)]
     pub fn post(&mut self, beat: u32, bytes: usize, is_sound: bool, fill: impl FnOnce(&mut [u8])) -> bool {
@@ -222,8 +238,13 @@ impl Boards {
         let payload = (bytes > CELL_BYTES).then_some(self.next_payload % PAYLOADS);
         let free_from =
             self.cell_free_from[place].max(payload.map_or(0, |payload| self.payload_free_from[payload]));
-        if self.all_passed < free_from && !self.have_all_passed(free_from) {
-            return false;
+        if self.all_passed < free_from {
+            if let (LEAST_BYTES.., Some((other, distance, passed))) = (bytes, &mut self.pair) {
+                *passed = distance.sample(*passed, || other.standing.passed.load(Relaxed));
+            }
+            if !self.have_all_passed(free_from) {
+                return false;
+            }
         }
         let cell = &self.own.cells[place];
         // SAFETY: all members have passed what was in these places, and none looks before the stamp is there.
