@@ -1,5 +1,6 @@
 /* More communicators than a process has boards are made, used and freed in changing orders, by ranks that
  * come late.
+ * emulated: no, since boards lie in shared memory
  * ranks: 2 3 19
  * seconds: 240 */
 #include "forms.h"
