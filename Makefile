@@ -2,6 +2,8 @@ PREFIX ?= /usr/local
 DESTDIR ?=
 # release, or dev for a quicker build with debug assertions.
 PROFILE ?= release
+# For test-scale: 1000, or 4096, which is too slow for CI.
+CHECKED_RANKS ?= 1000
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 
@@ -76,7 +78,7 @@ test-rdma:
 test-scale:
 	@ci/setup test
 	$(CARGO) test --release -p weft-pml --test scale -- --nocapture
-	$(CARGO) test --release -p weft-coll --test scale -- --nocapture --test-threads 1
+	$(CARGO) test --release -p weft-coll --test scale -- --nocapture --test-threads 1 _$(CHECKED_RANKS)_
 
 # A directory of its own, since the flag would otherwise rebuild everything twice.
 test-loom:

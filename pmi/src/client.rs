@@ -62,6 +62,8 @@ impl Job {
     }
 }
 
+const JOINING_TRIES: u32 = 4;
+
 #[derive(Debug)]
 pub struct Client {
     job: Job,
@@ -77,7 +79,12 @@ impl Client {
         let Some(address) = env::var_os(CONTROL_VARIABLE) else { return Client::alone() };
         let address = address.to_str().and_then(Address::parse).ok_or(PmiError::Environment)?;
         let index = env::var(RANK_VARIABLE).ok().and_then(|text| text.parse().ok());
-        match Connection::join(&address, index.ok_or(PmiError::Environment)?)? {
+        let index = index.ok_or(PmiError::Environment)?;
+        // Among many callers, the launcher may hang up on one that has not had its turn to speak.
+        let join = || Connection::join(&address, index);
+        let joined =
+            (1..JOINING_TRIES).map(|_| join()).find(|joined| !matches!(joined, Err(PmiError::Refused)));
+        match joined.unwrap_or_else(join)? {
             (launcher, Admission::Welcome(job), memory) => Ok(Client {
                 job: Job { launcher_pid: launcher.peer_pid(), ..job },
                 // The kernel drops a descriptor that the receiver has no room for.

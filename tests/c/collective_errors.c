@@ -64,6 +64,16 @@ static void truncation(int rank)
     }
 }
 
+/* A call that is repeated skips its checks, but not those of its addresses. */
+static void repeated(int rank)
+{
+    int own = rank, all[4];
+    for (int repeat = 0; repeat < 30; repeat++)
+        CHECK_OK(MPI_Allgather(&own, 1, MPI_INT, all, 1, MPI_INT, WORLD));
+    CHECK_CLASS(MPI_Allgather(all + rank, 1, MPI_INT, all, 1, MPI_INT, WORLD), MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Allgather(NULL, 1, MPI_INT, all, 1, MPI_INT, WORLD), MPI_ERR_BUFFER);
+}
+
 static void creation(int rank)
 {
     MPI_Comm half, made, stale;
@@ -91,6 +101,7 @@ int main(void)
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     arguments(rank);
     truncation(rank);
+    repeated(rank);
     creation(rank);
     CHECK_OK(MPI_Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_SUM, WORLD));
     CHECK_EQ(rank, 6);

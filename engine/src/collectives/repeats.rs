@@ -66,8 +66,8 @@ fn place(signature: &Signature) -> usize {
 struct Repeat {
     signature: Signature,
     comm: CommId,
-    /// Whether the send buffer and the receive buffer have bytes here.
-    is_used: [bool; 2],
+    /// The sizes of the send buffer and the receive buffer here.
+    bytes: [usize; 2],
     replay: Replay,
 }
 
@@ -85,15 +85,15 @@ impl Planner<'_> {
     /// Handles of named datatypes and built-in operations never change their meaning.
     fn prepare_to_repeat(&mut self, arguments: &Arguments) -> Option<()> {
         let run = &self.task.run;
-        let is_used = [&run.memory.inputs, &run.memory.outputs]
-            .map(|areas| areas.iter().any(|area| !area.data.is_empty()));
+        let bytes = [&run.memory.inputs, &run.memory.outputs]
+            .map(|areas| areas.first().map_or(0, |area| area.data.len()));
         let is_named = |data: Data| data.address.is_none() || self.engine.is_named_and_dense(data.datatype);
         (is_named(arguments.send) && is_named(arguments.receive) && self.task.reducer.is_none())
             .then_some(())?;
         let replay = Replay::of(&run.schedule, run.kernel.as_ref(), run.memory.elements.bytes())?;
         let signature = arguments.signature();
         self.engine.collectives.repeats.0[place(&signature)] =
-            Some(Box::new(Repeat { signature, comm: arguments.comm, is_used, replay }));
+            Some(Box::new(Repeat { signature, comm: arguments.comm, bytes, replay }));
         Some(())
     }
 }
@@ -153,9 +153,12 @@ impl Guard<'_> {
         let [input, output] =
             [arguments.send, arguments.receive].map(|data| data.address.unwrap_or(std::ptr::null_mut()));
         let fits = |repeat: &mut Box<Repeat>| {
-            let [has_input, has_output] = repeat.is_used;
-            let is_wrong = (has_input && input.is_null())
-                || (has_output && (output.is_null() || (has_input && input == output)));
+            let [input, output] = [(input, repeat.bytes[0]), (output, repeat.bytes[1])]
+                .map(|(start, bytes)| start as usize..start as usize + bytes);
+            let is_null = |buffer: &std::ops::Range<usize>| buffer.start == 0 && buffer.end != 0;
+            let is_wrong = is_null(&input)
+                || is_null(&output)
+                || input.start.max(output.start) < input.end.min(output.end);
             (0..signature.len()).all(|nth| repeat.signature[nth] == signature[nth]) && !is_wrong
         };
         let place = place(&signature);

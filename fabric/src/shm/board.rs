@@ -200,7 +200,13 @@ impl Boards {
 
     /// Has the member that the last attempt waited for ring this process's doorbell when it has done more.
     pub fn ask_for_wake_up(&self) {
-        self.members[self.awaited].0.is_awaited.store(1, SeqCst);
+        if self.members[self.awaited].0.is_awaited.swap(1, SeqCst) == 0 {
+            // It may have posted since the last look, so this process must not sleep before another.
+            self.members
+                .iter()
+                .filter(|(board, _)| std::ptr::eq(*board, self.own))
+                .for_each(|(_, region)| region.doorbell.ring());
+        }
     }
 
     #[inline(always)]
