@@ -44,7 +44,7 @@ static void arguments(int rank)
     CHECK_CLASS(MPI_Op_free(&(MPI_Op){MPI_SUM}), MPI_ERR_OP);
 }
 
-/* Rank 2 may be on the way to rank 3, which must not take what it passes on for the root's data. The
+/* Rank 2 may be on the way to others, which must not take what it passes on for the root's data. The
  * repeats take the communicator from messages to boards. */
 static void truncation(int rank)
 {
@@ -52,10 +52,14 @@ static void truncation(int rank)
     static int data[LENGTH];
     for (int repeat = 0; repeat < 12; repeat++) {
         int count = repeat % 2 ? LENGTH : 2;
-        data[count - 1] = rank == 0 ? repeat : -1;
+        for (int at = 0; at < count; at++)
+            data[at] = rank == 0 ? repeat + at : -1;
         int code = MPI_Bcast(data, rank == 2 ? count / 2 : count, MPI_INT, 0, WORLD);
-        CHECK_CLASS(code, rank == 2 || data[count - 1] != repeat ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
-        CHECK(rank > 1 || code == MPI_SUCCESS);
+        CHECK_CLASS(code, rank == 2 || code != MPI_SUCCESS ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+        for (int at = 0; at < count && code == MPI_SUCCESS; at++)
+            CHECK_EQ(data[at], repeat + at);
+        /* Only a long vector goes in pieces that ranks pass each other. */
+        CHECK(rank > 1 || count == LENGTH || code == MPI_SUCCESS);
         code = MPI_Allreduce(MPI_IN_PLACE, data, rank == 1 ? count / 2 : count, MPI_INT, MPI_SUM, WORLD);
         CHECK_CLASS(code, MPI_ERR_TRUNCATE);
         MPI_Request request;
