@@ -1,9 +1,11 @@
 //! The progress loop, and what a thread does while nothing comes: spin, then yield, then sleep.
 
+use std::os::fd::RawFd;
 use std::thread::yield_now;
 use std::time::{Duration, Instant};
 
 use weft_fabric::{GRACE, Sleep};
+use weft_os::descriptors::first_readable;
 use weft_os::settings;
 use weft_pmi::Job;
 
@@ -91,6 +93,17 @@ impl Guard<'_> {
                 return value;
             }
             self.wait_a_little(&mut idle);
+        }
+    }
+
+    /// Advances everything until one of `descriptors` is readable, or for `limit`. It may return early.
+    pub fn wait_on(&mut self, descriptors: &[RawFd], limit: Duration) {
+        let start = Instant::now();
+        while let Some(left) = limit.checked_sub(start.elapsed()) {
+            let nap = if self.poll() { Duration::ZERO } else { left.min(BLOCKED_SLEEP) };
+            if self.unlocked(|| first_readable(descriptors.iter().copied(), Some(nap))).is_some() {
+                return;
+            }
         }
     }
 

@@ -51,6 +51,14 @@ pub fn event_counter() -> io::Result<File> {
 
 /// Sleeps until one of them is readable, or for `limit`. Returns whether the first is.
 pub fn wait_for_any(descriptors: impl IntoIterator<Item = RawFd>, limit: Option<Duration>) -> bool {
+    first_readable(descriptors, limit) == Some(0)
+}
+
+/// As [`wait_for_any`], but returns the place of the first that is readable.
+pub fn first_readable(
+    descriptors: impl IntoIterator<Item = RawFd>,
+    limit: Option<Duration>,
+) -> Option<usize> {
     let watch = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
     let mut watched: Vec<_> = descriptors.into_iter().map(watch).collect();
     let limit = limit
@@ -58,7 +66,7 @@ pub fn wait_for_any(descriptors: impl IntoIterator<Item = RawFd>, limit: Option<
     let limit = limit.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
     // SAFETY: the list has that many entries. A descriptor that has been closed merely ends the wait.
     unsafe { libc::ppoll(watched.as_mut_ptr(), watched.len() as _, limit, std::ptr::null()) };
-    watched.first().is_some_and(|first| first.revents != 0)
+    watched.iter().position(|descriptor| descriptor.revents != 0)
 }
 
 pub fn is_readable(fd: RawFd) -> bool {
