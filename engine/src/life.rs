@@ -48,6 +48,7 @@ impl Engine {
         }
         let terms = self.load_tuning();
         let client = self.client.insert(Client::connect().map_err(|cause| Error::new(Class::Other, cause))?);
+        client.muster();
         client.declare(terms?);
         self.statistics = Statistics::from_settings()?;
         let memory = client.host_memory().map_err(|cause| Error::new(Class::Other, cause))?;

@@ -3,6 +3,7 @@
 use std::env;
 use std::io::{self, Write};
 use std::net::{IpAddr, Ipv4Addr};
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 
 use rustix::thread::sched_getaffinity;
@@ -21,6 +22,8 @@ pub struct Job {
     pub size: u32,
     /// Which of the launcher's `:`-separated programs this is.
     pub appnum: Option<u32>,
+    /// The ranks that run that program.
+    pub app_ranks: Range<u32>,
     pub universe_size: u32,
     pub hosts: HostMap,
     /// An ancestor of all this host's ranks.
@@ -102,6 +105,7 @@ impl Client {
             me: ProcessId { job: JobId::random()?, index: 0 },
             size: 1,
             appnum: None,
+            app_ranks: 0..1,
             universe_size: host_cores,
             hosts: HostMap::single_host(1),
             launcher_pid: None,
@@ -131,6 +135,16 @@ impl Client {
     /// The launcher ends the job if another rank declares other terms. This does not wait for that.
     pub fn declare(&self, terms: Vec<Term>) {
         self.tell(&Request::Declare { terms });
+    }
+
+    /// The launcher ends the job if another rank exits without having called this as often.
+    pub fn muster(&self) {
+        self.tell(&Request::Muster);
+    }
+
+    /// While it rests, the process may exit without failing the job. It keeps its place in it.
+    pub fn rest(&self, rests: bool) {
+        self.tell(&Request::Rest(rests));
     }
 
     /// Ends the whole job. `message` is printed as a line, once however many ranks abort.

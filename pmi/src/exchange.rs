@@ -13,7 +13,7 @@ pub const MAX_CARD_BYTES: usize = 4096;
 pub enum News {
     /// What the process with this index published. It comes once for each time that it was asked for.
     Card { index: u32, card: Vec<u8> },
-    /// Every process of the job has entered the fence.
+    /// Every process of the job that has published has entered the fence, or left.
     FenceDone,
 }
 

@@ -115,8 +115,7 @@ impl Coordinator {
 
     /// Returns when the job is over, with whether this machine's host process vanished.
     fn supervise(&mut self, crew: Crew, plan: &Plan) -> Result<bool> {
-        let mut directory =
-            Directory::new(if let Crew::Host(_) = crew { 1 } else { plan.hosts.host_count() });
+        let mut directory = Directory::default();
         self.crew = crew;
         while !self.leaving {
             self.wait()?;

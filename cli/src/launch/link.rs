@@ -66,7 +66,7 @@ pub enum Question {
     Ask {
         index: u32,
     },
-    /// All of the machine's ranks have entered the fence.
+    /// All of the machine's ranks that have joined have entered the fence, or left.
     Fence,
 }
 
@@ -104,7 +104,7 @@ pub enum Report {
         round: u32,
         question: Question,
     },
-    /// Some rank has initialised MPI for the `count`th time, so all must.
+    /// Some rank has initialised MPI, or made a communicator of all, for the `count`th time. So all must.
     Joined {
         count: u32,
     },

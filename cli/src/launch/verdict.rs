@@ -70,8 +70,9 @@ impl Verdict {
         self.failure.as_ref().map_or(0, |failure| failure.status)
     }
 
+    /// At most this many: sessions alone may have begun one more.
     pub fn rounds(&self) -> u32 {
-        self.joins
+        self.joins.saturating_add(1)
     }
 
     /// Whether the job has failed or been interrupted.
@@ -158,8 +159,10 @@ impl Verdict {
         }
         if let Some((joins, rank)) = self.absent.filter(|&(joins, _)| joins < self.joins) {
             let again = if joins > 0 { " again" } else { "" };
-            let message =
-                format!("rank {rank} exited without calling MPI_Init{again}, which other ranks did");
+            let message = format!(
+                "rank {rank} exited without calling MPI_Init{again}, which other ranks did, or \
+                 without joining their communicator of mpi://WORLD"
+            );
             self.fail(Failure::new(1, message), now);
         }
     }
@@ -196,7 +199,10 @@ impl Verdict {
     }
 
     fn unfinalized(&self, rank: u32) -> Failure {
-        let plain = Failure::new(1, format!("rank {rank} ended without calling MPI_Finalize"));
+        let plain = Failure::new(
+            1,
+            format!("rank {rank} ended without calling MPI_Finalize or MPI_Session_finalize"),
+        );
         self.interrupt.map_or(plain, interruption)
     }
 

@@ -26,7 +26,7 @@ pub const CONTROL_VARIABLE: &str = "WEFT_CONTROL";
 pub const RANK_VARIABLE: &str = "WEFT_RANK";
 
 /// Raise this whenever a frame changes. The secret and the version keep their places for good.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 pub const MAX_FRAME_BYTES: usize = 1 << 16;
 
 /// What proves that a process belongs to a job. It travels in the environment, never on a command line.
@@ -98,6 +98,10 @@ pub enum Request {
     Declare {
         terms: Vec<Term>,
     },
+    /// The rank has begun something that every rank must: `MPI_Init`, or a communicator of them all.
+    Muster,
+    /// While it rests, the rank may exit without failing the job.
+    Rest(bool),
 }
 
 fn versioned(mut frame: Vec<u8>, body: &impl Serialize) -> Vec<u8> {

@@ -24,8 +24,11 @@ const RANK_EVENTS: epoll::EventFlags =
 
 struct Seat {
     appnum: u32,
-    /// How many times the rank has initialised MPI.
+    /// How many times the rank has connected.
     joins: u32,
+    /// See [`Request::Muster`].
+    musters: u32,
+    /// Or resting.
     finalized: bool,
     connection: Option<Connection>,
     /// What the connection had no room for.
@@ -40,7 +43,10 @@ pub struct Door {
     job: Job,
     /// By host.
     localities: HashMap<u32, Vec<Locality>>,
+    /// The first rank of each program, and last the job's size.
+    app_starts: Vec<u32>,
     seats: HashMap<u32, Seat>,
+    most_musters: u32,
     connected: usize,
     /// Connections that have said nothing yet, the oldest first.
     callers: BTreeMap<u64, Connection>,
@@ -58,8 +64,16 @@ impl Door {
             localities.entry(plan.hosts.host_of(rank)).or_default().push(place);
         }
         let size = plan.hosts.size();
-        let seat =
-            |appnum| Seat { appnum, joins: 0, finalized: false, connection: None, unsent: VecDeque::new() };
+        let seat = |appnum| Seat {
+            appnum,
+            joins: 0,
+            musters: 0,
+            finalized: false,
+            connection: None,
+            unsent: VecDeque::new(),
+        };
+        let mut app_starts = vec![0];
+        plan.apps.iter().for_each(|app| app_starts.push(app_starts[app_starts.len() - 1] + app.ranks));
         let door = Door {
             events: epoll::create(epoll::CreateFlags::CLOEXEC)?,
             listener: Listener::bind(plan.secret)?,
@@ -68,6 +82,7 @@ impl Door {
                 me: ProcessId { job: plan.job, index: 0 },
                 size,
                 appnum: None,
+                app_ranks: 0..0,
                 universe_size: size.max(host_cores),
                 hosts: plan.hosts.clone(),
                 launcher_pid: None,
@@ -79,6 +94,8 @@ impl Door {
             },
             localities,
             seats: ranks.iter().map(|&(rank, appnum)| (rank, seat(appnum))).collect(),
+            app_starts,
+            most_musters: 0,
             connected: 0,
             callers: BTreeMap::new(),
             last_caller: LISTENER,
@@ -129,8 +146,8 @@ impl Door {
 
     pub fn rank_ended(&mut self, rank: u32, ending: Ending) {
         self.hear_rank(rank);
-        let Seat { joins, finalized, .. } = self.seats[&rank];
-        self.reports.push(Report::Ended { rank, ending, joins, finalized });
+        let Seat { musters, finalized, .. } = self.seats[&rank];
+        self.reports.push(Report::Ended { rank, ending, joins: musters, finalized });
     }
 
     fn accept(&mut self) -> Result<()> {
@@ -170,12 +187,16 @@ impl Door {
         let me = ProcessId { job: job_of(self.job.me.job, seat.joins), index: rank };
         let host = self.job.hosts.host_of(rank);
         let localities = self.localities.get(&host).cloned().unwrap_or_default();
-        let welcome =
-            Admission::Welcome(Job { me, appnum: Some(seat.appnum), localities, ..self.job.clone() });
-        let round = self.rounds.entry(seat.joins).or_insert_with(|| {
-            self.reports.push(Report::Joined { count: seat.joins });
-            Round::default()
+        let app_ranks = self.app_starts[seat.appnum as usize]..self.app_starts[seat.appnum as usize + 1];
+        let welcome = Admission::Welcome(Job {
+            me,
+            appnum: Some(seat.appnum),
+            app_ranks,
+            localities,
+            ..self.job.clone()
         });
+        let round = self.rounds.entry(seat.joins).or_default();
+        round.at_work.insert(rank);
         let memory = round.memory(host, self.job.hosts.local_count(host));
         let memory = memory.context("cannot make the ranks' shared memory")?;
         match connection.admit(&welcome, Some(memory.as_fd())) {
@@ -193,7 +214,6 @@ impl Door {
 
     /// Takes all that a rank has sent.
     fn hear_rank(&mut self, rank: u32) {
-        let ranks = self.seats.len();
         while let Some(seat) = self.seats.get_mut(&rank)
             && let Some(connection) = &seat.connection
         {
@@ -217,23 +237,26 @@ impl Door {
                     }
                 }
                 Received::Frame(Request::Fence) => {
-                    if round.enter_fence(rank) == ranks {
+                    if round.enter_fence(rank) {
                         ask(Question::Fence);
                     }
                 }
+                Received::Frame(Request::Muster) => {
+                    seat.musters = seat.musters.saturating_add(1);
+                    if seat.musters > self.most_musters {
+                        self.most_musters = seat.musters;
+                        self.reports.push(Report::Joined { count: seat.musters });
+                    }
+                }
+                Received::Frame(Request::Rest(rests)) => seat.finalized = rests,
                 Received::Frame(Request::Declare { terms }) => {
                     if terms != round.terms {
                         round.terms.clone_from(&terms);
                         self.reports.push(Report::Declared { round: number, rank, terms });
                     }
                 }
-                Received::Frame(Request::Finalize) => {
-                    (seat.finalized, round.finalized) = (true, round.finalized + 1);
-                    if round.finalized == ranks {
-                        self.rounds.remove(&number);
-                    }
-                    self.hang_up(rank);
-                }
+                Received::Frame(Request::Finalize) => self.see_off(rank, number),
+                Received::Closed if seat.finalized => self.see_off(rank, number),
                 Received::Frame(Request::Abort { code, message }) => {
                     self.reports.push(Report::Aborted { rank, code, message });
                     self.hang_up(rank);
@@ -244,6 +267,20 @@ impl Door {
                 }
             }
         }
+    }
+
+    /// For a rank that leaves its round in good order.
+    fn see_off(&mut self, rank: u32, number: u32) {
+        self.seats.entry(rank).and_modify(|seat| seat.finalized = true);
+        let round = self.rounds.entry(number).or_default();
+        if round.stop_work(rank) {
+            self.reports.push(Report::Question { round: number, question: Question::Fence });
+        }
+        round.finalized += 1;
+        if round.finalized == self.seats.len() {
+            self.rounds.remove(&number);
+        }
+        self.hang_up(rank);
     }
 
     fn hang_up(&mut self, rank: u32) {

@@ -1,7 +1,7 @@
 //! What a machine keeps for one round of joins, which is one MPI job: memory, cards and the fence.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::os::fd::OwnedFd;
 use std::{fs, io, mem};
 
@@ -15,6 +15,8 @@ pub struct Round {
     pub cards: HashMap<u32, Vec<u8>>,
     /// The ranks that wait for each card.
     pub askers: HashMap<u32, Vec<u32>>,
+    /// The ranks that have joined, and have neither entered the fence nor left.
+    pub at_work: HashSet<u32>,
     fenced: Vec<u32>,
     pub finalized: usize,
     /// Those that the coordinator was last told.
@@ -32,14 +34,20 @@ impl Round {
         if entry.get().1 == 0 { Ok(entry.remove().0) } else { entry.get().0.try_clone() }
     }
 
-    /// Returns how many ranks are in the fence.
-    pub fn enter_fence(&mut self, rank: u32) -> usize {
-        self.fenced.push(rank);
-        self.fenced.len()
+    /// Returns whether that was all that the fence waited for on this machine.
+    pub fn stop_work(&mut self, rank: u32) -> bool {
+        self.at_work.remove(&rank) && self.at_work.is_empty() && !self.cards.is_empty()
     }
 
+    /// Returns the same.
+    pub fn enter_fence(&mut self, rank: u32) -> bool {
+        self.fenced.push(rank);
+        self.stop_work(rank)
+    }
+
+    /// Nobody leaves if a latecomer has joined meanwhile. The machine asks again when that one is done.
     pub fn leave_fence(&mut self) -> Vec<u32> {
-        mem::take(&mut self.fenced)
+        if self.at_work.is_empty() { mem::take(&mut self.fenced) } else { Vec::new() }
     }
 }
 
