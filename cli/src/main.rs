@@ -40,6 +40,9 @@ enum Command {
     /// What mpiexec runs on each host
     #[command(hide = true)]
     Helper,
+    /// What the library runs when a program that has no mpiexec spawns
+    #[command(hide = true)]
+    Keeper { library_version: u32 },
 }
 
 /// Arguments in a syntax that is older than Weft, and not clap's.
@@ -55,6 +58,9 @@ impl Command {
         match self {
             Command::Run(given) => launch::run(given.arguments),
             Command::Helper => launch::run_helper().map(|()| ExitCode::SUCCESS),
+            Command::Keeper { library_version } => {
+                launch::run_keeper(library_version).map(|()| ExitCode::SUCCESS)
+            }
             Command::Info { tuning } => info::run(tuning),
             Command::Cc(given) => wrapper::run(&settings::CC, given.arguments),
             Command::Cxx(given) => wrapper::run(&settings::CXX, given.arguments),

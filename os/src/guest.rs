@@ -49,14 +49,19 @@ pub fn spawn_quietly<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> std::io::Result<std::thread::JoinHandle<T>> {
+    without_signals(|| std::thread::Builder::new().name(name.to_owned()).spawn(work))
+}
+
+/// Runs `work` with every signal blocked. Threads and processes that it starts inherit that.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is filled in before it is read. The new thread inherits the mask.
+    // SAFETY: each set is filled in before it is read.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let started = std::thread::Builder::new().name(name.to_owned()).spawn(work);
+        let result = work();
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), null_mut());
-        started
+        result
     }
 }
 

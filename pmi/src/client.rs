@@ -4,7 +4,7 @@ use std::env;
 use std::io::{self, Write};
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::Range;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::thread::sched_getaffinity;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,8 @@ use crate::control::{
     Address, Admission, CONTROL_VARIABLE, Connection, MAX_FRAME_BYTES, RANK_VARIABLE, Request,
     new_host_memory,
 };
-use crate::{Exchange, HostMap, JobId, PmiError, ProcessId};
+use crate::keeper::Keeper;
+use crate::{Exchange, HostMap, JobId, PmiError, ProcessId, Program, Spawning};
 
 /// What a process knows of its job from the start.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +39,8 @@ pub struct Job {
     pub network_address: Option<IpAddr>,
     /// Of this host's ranks, in order. Empty if the launcher does not know.
     pub localities: Vec<Locality>,
+    /// Where the parents wait, in the first round of a spawned job.
+    pub parent_port: Option<String>,
 }
 
 /// Where a rank is bound. Parts are numbered from 1; a rank that may run in several has 0.
@@ -72,6 +75,8 @@ pub struct Client {
     job: Job,
     memory: OwnedFd,
     launcher: Option<Connection>,
+    /// Stands in for a launcher when a job of one spawns.
+    keeper: Keeper,
 }
 
 impl Client {
@@ -93,6 +98,7 @@ impl Client {
                 // The kernel drops a descriptor that the receiver has no room for.
                 memory: memory.ok_or(rustix::io::Errno::MFILE)?,
                 launcher: Some(launcher),
+                keeper: Keeper::default(),
             }),
             (_, Admission::Taken, _) => Client::alone(),
         }
@@ -114,8 +120,9 @@ impl Client {
             network_key: JobId::random()?.0,
             network_address: Some(Ipv4Addr::LOCALHOST.into()),
             localities: Vec::new(),
+            parent_port: None,
         };
-        Ok(Client { job, memory: new_host_memory()?, launcher: None })
+        Ok(Client { job, memory: new_host_memory()?, launcher: None, keeper: Keeper::default() })
     }
 
     pub fn job(&self) -> &Job {
@@ -147,6 +154,21 @@ impl Client {
         self.tell(&Request::Rest(rests));
     }
 
+    /// Has a new job started, with this process's present directory and environment. Never waits for it.
+    pub fn spawn(&self, programs: Vec<Program>, parent_port: &str) -> Result<Spawning, PmiError> {
+        let (spawning, line) = Spawning::open(programs, parent_port).map_err(PmiError::Spawn)?;
+        let asked = match &self.launcher {
+            Some(launcher) => launcher.ask_to_spawn(line.as_fd()),
+            None => self.keeper.ask_to_spawn(line.as_fd()),
+        };
+        asked.map(|()| spawning).map_err(PmiError::Spawn)
+    }
+
+    /// Says whether this rank now shares a group with processes of another job, which its failure would hang.
+    pub fn set_connected(&self, connected: bool) {
+        self.tell(&Request::Connected(connected));
+    }
+
     /// Ends the whole job. `message` is printed as a line, once however many ranks abort.
     pub fn abort(&self, code: i32, message: &str) -> ! {
         let message = &message[..message.floor_char_boundary(MAX_FRAME_BYTES / 2)];
@@ -165,11 +187,12 @@ impl Client {
     pub fn finalize(&mut self) {
         self.tell(&Request::Finalize);
         // The launcher has stopped listening, so a later abort must print its own message.
-        self.launcher = None;
+        (self.launcher, self.keeper) = Default::default();
     }
 
     /// Whether there was a launcher to hear it.
     fn tell(&self, request: &Request) -> bool {
+        self.keeper.tell(request);
         self.launcher.as_ref().is_some_and(|launcher| launcher.request(request).is_ok())
     }
 }

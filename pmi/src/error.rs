@@ -26,6 +26,8 @@ pub enum PmiError {
     Version { launcher: u32, library: u32 },
     #[error("a malformed frame arrived on the control socket")]
     Malformed,
+    #[error("cannot ask for new processes: {0}")]
+    Spawn(io::Error),
     #[error("cannot join the job: {0}")]
     System(#[from] io::Error),
 }

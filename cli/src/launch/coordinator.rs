@@ -1,190 +1,266 @@
-//! The process that the user started: it takes signals, hears the hosts' reports and gives orders.
+//! The process that the user started: it takes signals, hears the hosts' reports and gives orders, for the
+//! first job and for all that are spawned.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustix::event::{PollFd, PollFlags};
+use weft_pmi::{JobId, SpawnNews, SpawnOrder};
 
-use super::directory::Directory;
+use super::crew::Crew;
 use super::family::{Family, TO_EXIT};
-use super::link::{Ending, Failure, Order, Plan, Report};
-use super::remote::Rules;
+use super::job::{Job, Standing};
+use super::link::{Order, Report};
+use super::network::Kin;
 use super::remote::hub::Hub;
 use super::signals::{self, Caught, Signals};
-use super::verdict::{Step, Verdict};
-use super::wire::Link;
-use super::{host, wait_for, wait_for_any};
-use weft_pmi::control::Received;
+use super::spawning::origin::Asker;
+use super::universe::{self, Launch, Load, Universe};
+use super::{host, spawning, wait_for, wait_for_any};
 
 const ENDING: [i32; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
 const PASSED_ON: [i32; 5] = [libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM, libc::SIGTSTP, libc::SIGCONT];
 
-/// Runs a job, and returns the launcher's exit status.
-pub fn run(
-    mut plan: Plan,
-    helpers: Option<(Vec<String>, Rules)>,
-    time_limit: Option<Duration>,
-) -> Result<u8> {
-    let mut caught = [&ENDING[..], &PASSED_ON].concat();
-    // Under nohup the job outlives its terminal.
-    caught.retain(|&signal| signal != libc::SIGHUP || !signals::is_ignored(signal));
-    let signals = Signals::catch(&caught).context("cannot catch signals")?;
-    let family = Family::found()?;
-    let verdict = Verdict::new(plan.hosts.size(), time_limit);
-    let mut job = Coordinator {
-        signals,
-        verdict,
-        start: Instant::now(),
-        explanation: None,
-        leaving: false,
-        crew: Crew::Gone,
-    };
-    match helpers {
-        None => job.run_here(&plan, &family)?,
-        Some((names, rules)) => {
-            let supervised =
-                Hub::start(&mut plan, names, &rules).and_then(|hub| job.supervise(Crew::Helpers(hub), &plan));
-            job.crew = Crew::Gone;
-            family.see_off()?;
-            supervised?;
-        }
-    }
-    job.explain_at_last()?;
-    Ok(job.verdict.status())
-}
-
-/// Whoever takes the coordinator's orders.
-enum Crew {
-    Host(Link),
-    Helpers(Hub),
-    Gone,
-}
-
-impl Crew {
-    /// To one machine, or to all.
-    fn give(&mut self, to: Option<u32>, order: &Order) {
-        match self {
-            Crew::Host(link) => link.send(order),
-            Crew::Helpers(hub) => hub.give(to, order),
-            Crew::Gone => {}
-        }
-    }
-}
-
-/// How the host's process ended, if it does so in time.
-fn collect(family: &Family, host: u32) -> Result<Option<Ending>> {
-    while wait_for([family.watch()], Some(TO_EXIT))? == [true] {
-        if let Some((_, ending)) = family.reap().into_iter().find(|&(pid, _)| pid == host) {
-            return Ok(Some(ending));
-        }
-    }
-    Ok(None)
-}
-
-struct Coordinator {
+pub struct Coordinator {
     signals: Signals,
-    verdict: Verdict,
+    family: Family,
+    universe: Universe,
     start: Instant,
-    /// A line that waits for room on standard error: blocking there would leave signals unanswered.
-    explanation: Option<String>,
-    leaving: bool,
-    crew: Crew,
+    time_limit: Option<Duration>,
+    jobs: Vec<Job>,
+    /// The host processes that are not collected yet.
+    hosts: HashSet<u32>,
+    /// The jobs whose host process died, each with its number of rounds. Their remains are ours to clear.
+    wrecks: Vec<(JobId, u32)>,
+    /// Helpers bring threads, after which this process must not fork. So every later job has helpers too.
+    has_used_helpers: bool,
+    /// A failure is ending every job.
+    is_doomed: bool,
+    failures: u64,
+    /// Of the spent jobs, the first to fail and its status.
+    first_failure: Option<(u64, u8)>,
 }
 
 impl Coordinator {
-    fn run_here(&mut self, plan: &Plan, family: &Family) -> Result<()> {
-        let (mut link, host) = host::fork(|| Ok(())).context("cannot start a process")?;
-        link.send(plan);
-        let host_lost = self.supervise(Crew::Host(link), plan)?;
-        self.crew = Crew::Gone;
-        let ending = collect(family, host)?;
-        if ending != Some(Ending::Exited(0)) {
-            family.kill_all()?;
-            host::remove_shm_files(plan.job, self.verdict.rounds());
-        }
-        if host_lost {
-            let how = match ending {
-                Some(Ending::Signalled(signal)) => format!("was killed by {}", signals::describe(signal)),
-                _ => "ended early".to_owned(),
-            };
-            self.verdict.hear(Report::Failed(Failure::new(1, host::lost(&how))), self.start.elapsed());
-        }
-        Ok(())
+    pub fn new(universe: Universe, time_limit: Option<Duration>) -> Result<Coordinator> {
+        let mut caught = [&ENDING[..], &PASSED_ON].concat();
+        // Under nohup the job outlives its terminal.
+        caught.retain(|&signal| signal != libc::SIGHUP || !signals::is_ignored(signal));
+        Ok(Coordinator {
+            signals: Signals::catch(&caught).context("cannot catch signals")?,
+            family: Family::found()?,
+            universe,
+            start: Instant::now(),
+            time_limit,
+            jobs: Vec::new(),
+            hosts: HashSet::new(),
+            wrecks: Vec::new(),
+            has_used_helpers: false,
+            is_doomed: false,
+            failures: 0,
+            first_failure: None,
+        })
     }
 
-    /// Returns when the job is over, with whether this machine's host process vanished.
-    fn supervise(&mut self, crew: Crew, plan: &Plan) -> Result<bool> {
-        let mut directory = Directory::default();
-        self.crew = crew;
-        while !self.leaving {
+    /// Runs a job and all that it spawns, and returns the launcher's exit status.
+    pub fn run(mut self, first: Job) -> Result<u8> {
+        self.jobs.push(first);
+        self.start_job(0);
+        let supervised = self.supervise();
+        self.jobs.clear();
+        self.see_off()?;
+        supervised.map(|()| self.first_failure.map_or(0, |(_, status)| status))
+    }
+
+    fn supervise(&mut self) -> Result<()> {
+        loop {
+            self.review();
+            if self.jobs.is_empty() {
+                return Ok(());
+            }
             self.wait()?;
-            while let Crew::Host(link) = &mut self.crew {
-                match link.receive() {
-                    Received::Frame(Report::Done) => return Ok(false),
-                    Received::Frame(report) => self.hear(0, report, &mut directory),
-                    Received::Nothing => break,
-                    Received::Closed => return Ok(true),
+            self.reap();
+            for index in 0..self.jobs.len() {
+                for (machine, report) in self.jobs[index].crew.serve() {
+                    self.hear(index, machine, report);
                 }
+                self.note_failure(index);
             }
-            if let Crew::Helpers(hub) = &mut self.crew {
-                let (reports, started, over) = (hub.serve(plan)?, hub.has_started(), hub.is_over());
-                reports.into_iter().for_each(|(machine, report)| self.hear(machine, report, &mut directory));
-                if !started && self.verdict.is_stopping() {
-                    self.verdict.abandon();
-                    break;
-                }
-                if over {
-                    break;
-                }
-            }
-            self.take_steps();
         }
-        Ok(false)
     }
 
-    fn hear(&mut self, machine: u32, report: Report, directory: &mut Directory) {
-        let Report::Question { round, question } = report else {
-            return self.verdict.hear(report, self.start.elapsed());
+    fn hear(&mut self, index: usize, machine: u32, report: Report) {
+        let (job, now) = (self.jobs[index].id, self.start.elapsed());
+        let asker = |ticket| Asker { job, machine, ticket };
+        let child = |ticket| self.jobs.iter().position(|job| job.awaiter() == Some(asker(ticket)));
+        match report {
+            Report::Spawn { ticket, order } => {
+                let news = match self.add_job(index, asker(ticket), order) {
+                    Ok(counts) => SpawnNews::Started { counts },
+                    Err(error) => SpawnNews::Failed { cause: format!("{error:#}") },
+                };
+                self.tell(asker(ticket), news);
+            }
+            Report::Expecting { ticket } => child(ticket).into_iter().for_each(|child| self.start_job(child)),
+            Report::Settled { ticket, heard_failure } => {
+                child(ticket).into_iter().for_each(|child| self.jobs[child].settle(heard_failure, now))
+            }
+            Report::Done if matches!(self.jobs[index].crew, Crew::Host { link: None, .. }) => {
+                self.wrecks.push((job, self.jobs[index].verdict.rounds()));
+                self.jobs[index].hear(machine, report, now);
+            }
+            report => self.jobs[index].hear(machine, report, now),
+        }
+    }
+
+    /// Returns how many ranks each program gets.
+    fn add_job(&mut self, parent: usize, asker: Asker, order: SpawnOrder) -> Result<Vec<u32>> {
+        ensure!(
+            !self.jobs[parent].verdict.is_stopping(),
+            "nothing can be spawned, since the job is being ended"
+        );
+        let mut load = Load::new();
+        for (name, living) in self.jobs.iter().flat_map(|job| &job.machines) {
+            *load.entry(name.clone()).or_default() += living;
+        }
+        let launch = spawning::lay_out(order, &self.universe, &load)?;
+        let counts = launch.plan.apps.iter().map(|app| app.ranks).collect();
+        self.jobs.push(Job::new(launch, Some(asker), self.time_limit));
+        Ok(counts)
+    }
+
+    fn tell(&mut self, Asker { job, machine, ticket }: Asker, news: SpawnNews) {
+        if let Some(parent) = self.jobs.iter_mut().find(|parent| parent.id == job) {
+            parent.crew.give(Some(machine), &Order::SpawnNews { ticket, news });
+        }
+    }
+
+    fn start_job(&mut self, index: usize) {
+        let job = &mut self.jobs[index];
+        if job.verdict.is_stopping() {
+            return;
+        }
+        let parent = job.awaiter().map(|asker| asker.job);
+        let crew = match std::mem::replace(&mut job.crew, Crew::Gone) {
+            Crew::Unstarted(launch) => self.hire(*launch, parent),
+            crew => Ok(crew),
         };
-        for (to, news) in directory.hear(machine, round, question) {
-            self.crew.give(Some(to), &Order::Answer { round, news });
+        match crew {
+            Ok(crew) => self.jobs[index].crew = crew,
+            Err(error) => [Report::Failed(error.into()), Report::Done]
+                .into_iter()
+                .for_each(|report| self.hear(index, 0, report)),
         }
     }
 
-    fn explain_at_last(&mut self) -> Result<()> {
-        self.queue_explanation();
-        while self.explanation.is_some() {
-            self.wait()?;
-            if self.leaving {
-                break;
-            }
-            self.take_steps();
+    fn hire(&mut self, mut launch: Launch, parent: Option<JobId>) -> Result<Crew> {
+        if launch.stays_here() && !self.has_used_helpers {
+            universe::keep_here(&mut launch.plan)?;
+            // The other jobs' links must close when we close them.
+            let forked = host::fork(|| {
+                self.jobs.clear();
+                Ok(())
+            });
+            let (mut link, pid) = forked.context("cannot start a process")?;
+            link.send(&launch.plan);
+            self.hosts.insert(pid);
+            return Ok(Crew::Host { link: Some(link), pid, ending: None });
         }
+        let rules = self.universe.rules()?;
+        let parent = self.jobs.iter().find(|job| Some(job.id) == parent);
+        let kin = parent.map_or(Ok(Kin::default()), |parent| parent.crew.kin())?;
+        self.has_used_helpers = true;
+        Ok(Crew::Helpers(Box::new(Hub::start(launch, &rules, kin)?)))
+    }
+
+    fn note_failure(&mut self, index: usize) {
+        if self.jobs[index].standing == Standing::Sound && self.jobs[index].has_failed() {
+            self.failures += 1;
+            let is_secondary = self.is_doomed || self.jobs.iter().any(Job::dooms_all);
+            self.jobs[index].standing =
+                if is_secondary { Standing::Felled } else { Standing::Failed { nth: self.failures } };
+        }
+    }
+
+    /// Does what time and the jobs' fates call for.
+    fn review(&mut self) {
+        let now = self.start.elapsed();
+        // Parents come before their children.
+        for index in 0..self.jobs.len() {
+            let is_alive = |asker: Asker| self.jobs.iter().any(|job| job.id == asker.job && !job.is_over());
+            if self.jobs[index].awaiter().is_some_and(|asker| !is_alive(asker)) {
+                self.jobs[index].settle(false, now);
+            }
+            self.jobs[index].take_steps(now);
+            self.note_failure(index);
+            self.jobs[index].queue_explanation();
+            if let Some((asker, cause)) = self.jobs[index].take_cause() {
+                self.tell(asker, SpawnNews::Failed { cause });
+            }
+        }
+        // Until a failed job's ranks are signalled, they may yet say that they had disconnected.
+        self.is_doomed |=
+            self.jobs.iter().any(|job| job.dooms_all() && (job.is_over() || job.verdict.is_culling()));
+        if self.is_doomed {
+            self.jobs.iter_mut().for_each(|job| job.verdict.condemn(now));
+        }
+        for job in self.jobs.extract_if(.., |job| job.is_spent()) {
+            if let Standing::Failed { nth } = job.standing {
+                self.first_failure =
+                    self.first_failure.into_iter().chain([(nth, job.verdict.status())]).min();
+            }
+        }
+    }
+
+    fn reap(&mut self) {
+        for (ended, how) in self.family.reap() {
+            if !self.hosts.remove(&ended) {
+                continue;
+            }
+            for job in &mut self.jobs {
+                if let Crew::Host { pid, ending: ending @ None, .. } = &mut job.crew
+                    && *pid == ended
+                {
+                    *ending = Some(how);
+                }
+            }
+        }
+    }
+
+    /// Leaves no process behind.
+    fn see_off(&mut self) -> Result<()> {
+        while !self.hosts.is_empty() && wait_for([self.family.watch()], Some(TO_EXIT))? == [true] {
+            self.reap();
+        }
+        if self.has_used_helpers {
+            self.family.see_off()?;
+        } else if !self.hosts.is_empty() || !self.wrecks.is_empty() {
+            self.family.kill_all()?;
+        }
+        self.wrecks.iter().for_each(|&(job, rounds)| host::remove_shm_files(job, rounds));
         Ok(())
     }
 
     /// Sleeps until there is something to do, and takes signals.
     fn wait(&mut self) -> Result<()> {
-        let deadline = if self.leaving { Some(Duration::ZERO) } else { self.verdict.next_deadline() };
-        let mut limit = deadline.map(|at| at.saturating_sub(self.start.elapsed()));
         let stderr = io::stderr();
         let room = || PollFd::new(&stderr, PollFlags::OUT);
-        let mut watched = vec![PollFd::new(&self.signals, PollFlags::IN)];
-        watched.extend(self.explanation.as_ref().map(|_| room()));
-        match &self.crew {
-            Crew::Host(link) => watched.extend(link.watch()),
-            Crew::Helpers(hub) => {
-                watched.extend(hub.watch());
-                limit = limit.into_iter().chain(hub.patience()).min();
-            }
-            Crew::Gone => {}
+        let mut watched = vec![PollFd::new(&self.signals, PollFlags::IN), self.family.watch()];
+        let mut limit = None;
+        for job in &self.jobs {
+            let deadline = job.verdict.next_deadline().map(|at| at.saturating_sub(self.start.elapsed()));
+            limit = [limit, deadline, job.crew.watch(&mut watched)].into_iter().flatten().min();
+            watched.extend(job.explanation.as_ref().map(|_| room()));
         }
         wait_for_any(watched.into_iter(), limit)?;
-        let has_room = self.explanation.is_some() && wait_for([room()], Some(Duration::ZERO))? == [true];
-        if let Some(line) = self.explanation.take_if(|_| has_room) {
-            // There is nowhere left to report a failure to.
-            let _ = stderr.lock().write_all(line.as_bytes());
+        for job in self.jobs.iter_mut().filter(|job| job.explanation.is_some()) {
+            let [has_room] = wait_for([room()], Some(Duration::ZERO))?;
+            if let Some(line) = job.explanation.take_if(|_| has_room) {
+                // There is nowhere left to report a failure to.
+                let _ = stderr.lock().write_all(line.as_bytes());
+            }
         }
         // Before the report, since ranks that a key press killed did not fail by themselves.
         while let Some(caught) = self.signals.take() {
@@ -194,30 +270,20 @@ impl Coordinator {
     }
 
     fn pass_on(&mut self, Caught { signal, from_terminal, .. }: Caught) {
-        let order = match signal {
-            _ if ENDING.contains(&signal) => {
-                return self.verdict.interrupted(signal, from_terminal, self.start.elapsed());
+        // A program that started us gets its signals from elsewhere, and may well survive them.
+        for job in self.jobs.iter_mut().filter(|job| !matches!(job.crew, Crew::Lone(_))) {
+            match signal {
+                _ if ENDING.contains(&signal) => {
+                    job.verdict.interrupted(signal, from_terminal, self.start.elapsed())
+                }
+                libc::SIGTSTP | libc::SIGCONT => {
+                    job.crew.give(None, &Order::SignalAll { signal, from_terminal })
+                }
+                _ => job.crew.give(None, &Order::SignalRanks { signal }),
             }
-            libc::SIGTSTP | libc::SIGCONT => Order::SignalAll { signal, from_terminal },
-            _ => Order::SignalRanks { signal },
-        };
-        self.crew.give(None, &order);
+        }
         if signal == libc::SIGTSTP {
             signals::suspend();
         }
-    }
-
-    fn take_steps(&mut self) {
-        while let Some(step) = self.verdict.next_step(self.start.elapsed()) {
-            match step {
-                Step::Give(order) => self.crew.give(None, &order),
-                Step::Explain => self.queue_explanation(),
-                Step::Leave => self.leaving = true,
-            }
-        }
-    }
-
-    fn queue_explanation(&mut self) {
-        self.explanation = self.explanation.take().or_else(|| self.verdict.take_explanation());
     }
 }

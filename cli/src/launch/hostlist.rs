@@ -92,6 +92,12 @@ fn split_user(name: &str) -> (&str, &str) {
     name.split_at(name.rfind('@').map_or(0, |at| at + 1))
 }
 
+/// Letter case matters in a user's name, but not in a host's.
+pub fn fold_case(name: &str) -> String {
+    let (user, host) = split_user(name);
+    format!("{user}{}", host.to_lowercase())
+}
+
 /// Whether a name means nothing to a shell, through which a launch agent may pass it.
 fn is_plain(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "._-+".contains(letter))
@@ -118,8 +124,7 @@ pub fn place(entries: &[HostEntry], ranks: Option<u32>) -> Result<(Vec<String>, 
     let mut hosts: Vec<HostEntry> = Vec::new();
     let mut blocks: Vec<HostBlock> = Vec::new();
     for (entry, share) in entries.iter().zip(shares(entries, size)).filter(|&(_, share)| share > 0) {
-        let (user, host) = split_user(&entry.name);
-        let number = *numbers.entry((user, host.to_lowercase())).or_insert_with(|| {
+        let number = *numbers.entry(fold_case(&entry.name)).or_insert_with(|| {
             hosts.push(HostEntry { max_slots: Some(0), ..entry.clone() });
             hosts.len() as u32 - 1
         });

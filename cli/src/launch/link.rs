@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use weft_pmi::control::Secret;
-use weft_pmi::{HostMap, JobId, News, Term};
+use weft_pmi::{HostMap, JobId, News, SpawnNews, SpawnOrder, Term};
 
 use super::network::{Address, Offer};
 
@@ -27,18 +27,27 @@ pub struct Plan {
     pub apps: Vec<App>,
     pub binding: Binding,
     pub environment: Vec<(OsString, OsString)>,
-    /// The launcher's, if the host process does not inherit it.
+    /// The launcher's or the parent's, if the host process does not inherit it.
     pub directory: Option<OsString>,
     /// Whether the launcher's standard output and error are one file.
     pub merges_output: bool,
+    pub universe_size: u32,
+    /// How many ranks of other jobs live on each machine. Empty for the first job.
+    pub neighbours: Vec<u32>,
+    /// Only a spawned job has one.
+    pub parent_port: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct App {
     pub ranks: u32,
     pub directory: Option<OsString>,
     /// The program and its arguments.
     pub command: Vec<OsString>,
+    /// More directories in which to look for it, written like `PATH`.
+    pub search: Option<OsString>,
+    /// These override the job's.
+    pub variables: Vec<(OsString, OsString)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,6 +96,12 @@ pub enum Order {
     },
     /// Kills every process of the job. Their output is still delivered.
     Kill,
+    SpawnNews {
+        ticket: u64,
+        news: SpawnNews,
+    },
+    /// Asks for [`Report::Absent`] if some rank has never initialised MPI.
+    RollCall,
     /// This and the rest are for helpers. Try the next host.
     Probe(Offer),
     /// Every host was reached, and this one at that address.
@@ -129,6 +144,26 @@ pub enum Report {
         ending: Ending,
         joins: u32,
         finalized: bool,
+    },
+    /// A rank asks for another job.
+    Spawn {
+        ticket: u64,
+        order: SpawnOrder,
+    },
+    /// It has been told how many processes there will be, so they may start.
+    Expecting {
+        ticket: u64,
+    },
+    /// It has stopped waiting for them.
+    Settled {
+        ticket: u64,
+        heard_failure: bool,
+    },
+    Absent,
+    /// A rank has begun or ceased to share a group with another job.
+    Connected {
+        rank: u32,
+        connected: bool,
     },
     /// The host could not do its part.
     Failed(Failure),

@@ -4,15 +4,19 @@
 
 mod agreement;
 mod coordinator;
+mod crew;
 mod directory;
 mod family;
 mod host;
 mod hostlist;
+mod job;
 mod link;
 mod network;
 mod options;
 mod remote;
 mod signals;
+mod spawning;
+mod universe;
 mod verdict;
 mod wire;
 
@@ -25,48 +29,32 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, Timespec, poll};
 use rustix::io::Errno;
-use weft_os::settings;
-use weft_pmi::control::Secret;
-use weft_pmi::{HostMap, JobId, MAX_JOB_SIZE};
+use weft_pmi::HostMap;
 
-use link::Plan;
+use coordinator::Coordinator;
+use job::Job;
 use options::Wish;
 pub use remote::helper::run as run_helper;
+pub use spawning::keeper::run as run_keeper;
+use universe::{HERE, Universe};
 
 pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
     let text = match options::parse(arguments)? {
         Wish::Help => options::HELP,
         Wish::Version => concat!("mpiexec (Weft) ", env!("CARGO_PKG_VERSION"), "\n"),
-        Wish::Run { mut apps, binding, mut size, placement } => {
+        Wish::Run { mut apps, binding, size, placement } => {
             let time_limit = options::time_limit(&env::var_os("MPIEXEC_TIMEOUT").unwrap_or_default())?;
-            let mut elsewhere = None;
-            if !placement.hosts.is_empty() {
-                let (names, map) =
-                    hostlist::place(&placement.hosts, (!placement.fills_slots).then_some(size))?;
-                size = map.size();
-                if placement.fills_slots {
-                    apps[0].ranks = size;
-                }
-                if !matches!(&names[..], [only] if remote::is_this_machine(only)) {
-                    elsewhere = Some((map, (names, remote::Rules::new(placement.agent.as_deref())?)));
-                }
-            }
-            let (map, helpers) = elsewhere.unzip();
-            let hosts = size.min(settings::VIRTUAL_HOSTS.number(1..=MAX_JOB_SIZE.into())? as u32);
-            let plan = Plan {
-                job: JobId::random()?,
-                secret: Secret::random()?,
-                network_key: JobId::random()?.0,
-                hosts: map.unwrap_or_else(|| HostMap::cyclic(size, hosts)),
-                here: 0..hosts,
-                apps,
-                binding,
-                environment: env::vars_os().collect(),
-                directory: None,
-                network_address: helpers.is_none().then(network::local_address).transpose()?,
-                merges_output: false,
+            let (names, map) = match &placement.hosts[..] {
+                [] => (vec![HERE.to_owned()], HostMap::single_host(size)),
+                hosts => hostlist::place(hosts, (!placement.fills_slots).then_some(size))?,
             };
-            return coordinator::run(plan, helpers, time_limit).map(ExitCode::from);
+            if placement.fills_slots {
+                apps[0].ranks = map.size();
+            }
+            let universe = Universe::new(placement.hosts, placement.agent, map.size());
+            let launch = universe.launch(apps, binding, names, map, env::vars_os().collect())?;
+            let first = Job::new(launch, None, time_limit);
+            return Coordinator::new(universe, time_limit)?.run(first).map(ExitCode::from);
         }
     };
     io::stdout().write_all(text.as_bytes())?;

@@ -56,7 +56,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Wish> {
     let mut placement =
         Placement { fills_slots: !arguments.iter().any(|word| word == ":"), ..Placement::default() };
     for segment in arguments.split(|word| word == ":") {
-        let mut app = App { ranks: 1, directory: None, command: Vec::new() };
+        let mut app = App { ranks: 1, ..App::default() };
         let mut words = segment.iter();
         while let Some(flag) = words.as_slice().first().filter(|word| is_option(word)) {
             words.next();
@@ -155,7 +155,7 @@ mod tests {
     }
 
     fn app(ranks: u32, directory: Option<&str>, command: &str) -> App {
-        App { ranks, directory: directory.map(OsString::from), command: words(command) }
+        App { ranks, directory: directory.map(OsString::from), command: words(command), ..App::default() }
     }
 
     #[test]

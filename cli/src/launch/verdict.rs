@@ -42,6 +42,7 @@ pub struct Verdict {
     lost: Option<u32>,
     interrupt: Option<i32>,
     time_limit: Option<Duration>,
+    timed_out: bool,
     stopping: bool,
     /// Whether the launcher has signalled the ranks to end, so that their endings say nothing.
     culling: bool,
@@ -60,6 +61,7 @@ impl Verdict {
             lost: None,
             interrupt: None,
             time_limit,
+            timed_out: false,
             stopping: false,
             culling: false,
             agenda: VecDeque::new(),
@@ -80,15 +82,48 @@ impl Verdict {
         self.stopping
     }
 
+    /// Whether any rank has initialised MPI.
+    pub fn has_begun(&self) -> bool {
+        self.joins > 0
+    }
+
+    pub fn is_culling(&self) -> bool {
+        self.culling
+    }
+
+    /// Whether the user or the time limit is ending the job, and so every other too.
+    pub fn is_overruled(&self) -> bool {
+        self.timed_out || self.interrupt.is_some()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failure.is_some()
+    }
+
+    pub fn cause(&self) -> Option<&str> {
+        self.failure.as_ref().map(|failure| failure.message.as_str())
+    }
+
+    /// Ends the job for another's failure.
+    pub fn condemn(&mut self, now: Duration) {
+        self.stop(now + LAST_WORDS);
+    }
+
+    /// Ends a job that has done no work yet.
+    pub fn kill(&mut self, now: Duration) {
+        self.stop(now);
+        self.plan(now, Step::Give(Order::Kill));
+    }
+
     /// Gives up a job whose ranks have not started.
     pub fn abandon(&mut self) {
         self.cut_short(true);
     }
 
-    /// The line to print, if any. It is given once.
+    /// What to print, if any. It is given once.
     pub fn take_explanation(&mut self) -> Option<String> {
         let message = std::mem::take(&mut self.failure.as_mut()?.message);
-        (!message.is_empty()).then(|| format!("mpiexec: {message}\n"))
+        (!message.is_empty()).then_some(message)
     }
 
     pub fn next_deadline(&self) -> Option<Duration> {
@@ -100,6 +135,7 @@ impl Verdict {
             let seconds = limit.as_secs_f64();
             let message = format!("timeout: the job was ended after MPIEXEC_TIMEOUT={seconds} seconds");
             self.failure.get_or_insert(Failure::new(TIMED_OUT, message));
+            self.timed_out = true;
             self.stop(now);
             self.plan(now + TO_KILL + TO_DELIVER, Step::Leave);
         }

@@ -102,6 +102,10 @@ pub enum Request {
     Muster,
     /// While it rests, the rank may exit without failing the job.
     Rest(bool),
+    /// It brings a descriptor for [`crate::SpawnLine::accept`].
+    Spawn,
+    /// Whether the rank shares a group with processes of another job.
+    Connected(bool),
 }
 
 fn versioned(mut frame: Vec<u8>, body: &impl Serialize) -> Vec<u8> {
@@ -114,10 +118,10 @@ fn split_version(frame: &[u8]) -> Result<(u32, &[u8]), PmiError> {
     Ok((u32::from_le_bytes(*version), body))
 }
 
-fn encode(frame: Vec<u8>, body: &impl Serialize) -> Vec<u8> {
+pub(crate) fn encode(frame: Vec<u8>, body: &impl Serialize) -> Vec<u8> {
     postcard::to_extend(body, frame).expect("frames hold only plain data")
 }
 
-fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, PmiError> {
+pub(crate) fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, PmiError> {
     postcard::from_bytes(body).map_err(|_| PmiError::Malformed)
 }

@@ -91,6 +91,23 @@ impl Connection {
         Ok((peer.uid == geteuid().as_raw()).then_some(Connection { socket, peer_pid }))
     }
 
+    /// Two ends that block.
+    pub(crate) fn pair() -> io::Result<(Connection, Connection)> {
+        let (one, other) =
+            net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+        Ok((Connection { socket: one, peer_pid: None }, Connection { socket: other, peer_pid: None }))
+    }
+
+    /// The launcher's end of a pair that a rank made.
+    pub fn adopt(socket: OwnedFd) -> io::Result<Connection> {
+        let connection = Connection::with_own_user(socket)?.ok_or(io::ErrorKind::PermissionDenied)?;
+        connection.never_block().map(|()| connection)
+    }
+
+    pub(crate) fn never_block(&self) -> io::Result<()> {
+        Ok(rustix::io::ioctl_fionbio(&self.socket, true)?)
+    }
+
     /// The other end's process, if it is visible from this PID namespace.
     pub fn peer_pid(&self) -> Option<u32> {
         self.peer_pid
@@ -122,6 +139,10 @@ impl Connection {
         self.send(&encode(Vec::new(), request), None)
     }
 
+    pub(crate) fn ask_to_spawn(&self, line: BorrowedFd<'_>) -> io::Result<()> {
+        self.send(&encode(Vec::new(), &Request::Spawn), Some(line))
+    }
+
     /// The index that a new connection claims. Nothing is parsed or answered unless the secret is right.
     pub fn receive_hello(&self, secret: &Secret) -> Received<u32> {
         self.receive_with(|frame| {
@@ -144,11 +165,18 @@ impl Connection {
         self.send(&encode(Vec::new(), news), None)
     }
 
-    pub fn receive_request(&self) -> Received<Request> {
-        self.receive_with(|frame| decode(frame).ok())
+    /// Also returns the descriptor that came with it.
+    pub fn receive_request(&self) -> (Received<Request>, Option<OwnedFd>) {
+        match self.receive() {
+            Received::Frame((frame, descriptor)) => {
+                (decode(&frame).map_or(Received::Closed, Received::Frame), descriptor)
+            }
+            Received::Nothing => (Received::Nothing, None),
+            Received::Closed => (Received::Closed, None),
+        }
     }
 
-    fn receive_with<T>(&self, parse: impl FnOnce(&[u8]) -> Option<T>) -> Received<T> {
+    pub(crate) fn receive_with<T>(&self, parse: impl FnOnce(&[u8]) -> Option<T>) -> Received<T> {
         match self.receive() {
             Received::Frame((frame, _)) => parse(&frame).map_or(Received::Closed, Received::Frame),
             Received::Nothing => Received::Nothing,
@@ -156,7 +184,7 @@ impl Connection {
         }
     }
 
-    fn send(&self, frame: &[u8], descriptor: Option<BorrowedFd<'_>>) -> io::Result<()> {
+    pub(crate) fn send(&self, frame: &[u8], descriptor: Option<BorrowedFd<'_>>) -> io::Result<()> {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         if descriptor.is_some() {
@@ -168,7 +196,7 @@ impl Connection {
         Ok(())
     }
 
-    fn receive(&self) -> Received<(Vec<u8>, Option<OwnedFd>)> {
+    pub(crate) fn receive(&self) -> Received<(Vec<u8>, Option<OwnedFd>)> {
         // Asking for the length first spares every rank the page faults of a buffer of the largest size.
         let peek = || net::recv(&self.socket, &mut [0u8; 0], RecvFlags::PEEK | RecvFlags::TRUNC);
         let mut frame = match past_reset(peek) {
@@ -266,7 +294,7 @@ mod tests {
         launcher.tell(&News::FenceDone).unwrap();
         rank.request(&Request::Finalize).unwrap();
         drop(rank);
-        assert_eq!(launcher.receive_request(), Received::Frame(Request::Finalize));
+        assert_eq!(launcher.receive_request().0, Received::Frame(Request::Finalize));
     }
 
     #[test]

@@ -13,6 +13,7 @@ use weft_pmi::{Job, Locality, MAX_CARD_BYTES, MAX_JOB_SIZE, News, ProcessId};
 
 use super::round::{Round, job_of};
 use crate::launch::link::{Ending, Plan, Question, Report};
+use crate::launch::spawning::petitions::Petitions;
 
 /// Connections that may stay silent, beyond one for each rank that is yet to call. The oldest is dropped.
 pub const MAX_STRANGERS: usize = 32;
@@ -30,6 +31,8 @@ struct Seat {
     musters: u32,
     /// Or resting.
     finalized: bool,
+    /// Whether it shares a group with another job.
+    is_linked: bool,
     connection: Option<Connection>,
     /// What the connection had no room for.
     unsent: VecDeque<News>,
@@ -53,6 +56,7 @@ pub struct Door {
     last_caller: u64,
     /// By the count of joins, until all have finalized.
     rounds: HashMap<u32, Round>,
+    pub petitions: Petitions,
     reports: Vec<Report>,
 }
 
@@ -69,6 +73,7 @@ impl Door {
             joins: 0,
             musters: 0,
             finalized: false,
+            is_linked: plan.parent_port.is_some(),
             connection: None,
             unsent: VecDeque::new(),
         };
@@ -83,14 +88,16 @@ impl Door {
                 size,
                 appnum: None,
                 app_ranks: 0..0,
-                universe_size: size.max(host_cores),
+                universe_size: plan.universe_size,
                 hosts: plan.hosts.clone(),
                 launcher_pid: None,
                 host_cores,
-                machine_ranks: ranks.len() as u32,
+                machine_ranks: ranks.len() as u32
+                    + plan.neighbours.get(plan.here.start as usize).unwrap_or(&0),
                 network_key: plan.network_key,
                 network_address: plan.network_address,
                 localities: Vec::new(),
+                parent_port: plan.parent_port.clone(),
             },
             localities,
             seats: ranks.iter().map(|&(rank, appnum)| (rank, seat(appnum))).collect(),
@@ -100,6 +107,7 @@ impl Door {
             callers: BTreeMap::new(),
             last_caller: LISTENER,
             rounds: HashMap::new(),
+            petitions: Petitions::default(),
             reports: Vec::new(),
         };
         epoll::add(&door.events, &door.listener, epoll::EventData::new_u64(LISTENER), epoll::EventFlags::IN)?;
@@ -121,6 +129,14 @@ impl Door {
     /// How many jobs the ranks have begun.
     pub fn rounds(&self) -> u32 {
         self.seats.values().map(|seat| seat.joins).max().unwrap_or(0)
+    }
+
+    pub fn have_all_joined(&self) -> bool {
+        self.seats.values().all(|seat| seat.musters > 0)
+    }
+
+    pub fn have_all_finalized(&self) -> bool {
+        self.seats.values().all(|seat| seat.finalized)
     }
 
     pub fn process_in_mpi(&self, rank: u32) -> Option<u32> {
@@ -188,11 +204,13 @@ impl Door {
         let host = self.job.hosts.host_of(rank);
         let localities = self.localities.get(&host).cloned().unwrap_or_default();
         let app_ranks = self.app_starts[seat.appnum as usize]..self.app_starts[seat.appnum as usize + 1];
+        let parent_port = self.job.parent_port.clone().filter(|_| seat.joins == 1);
         let welcome = Admission::Welcome(Job {
             me,
             appnum: Some(seat.appnum),
             app_ranks,
             localities,
+            parent_port,
             ..self.job.clone()
         });
         let round = self.rounds.entry(seat.joins).or_default();
@@ -219,7 +237,8 @@ impl Door {
         {
             let (number, round) = (seat.joins, self.rounds.entry(seat.joins).or_default());
             let mut ask = |question| self.reports.push(Report::Question { round: number, question });
-            match connection.receive_request() {
+            let (request, descriptor) = connection.receive_request();
+            match request {
                 Received::Nothing => return,
                 Received::Frame(Request::Publish { card }) if card.len() <= MAX_CARD_BYTES => {
                     round.cards.insert(rank, card.clone());
@@ -248,13 +267,20 @@ impl Door {
                         self.reports.push(Report::Joined { count: seat.musters });
                     }
                 }
-                Received::Frame(Request::Rest(rests)) => seat.finalized = rests,
+                Received::Frame(Request::Rest(rests)) => {
+                    seat.finalized = rests;
+                    if rests {
+                        self.set_linked(rank, false);
+                    }
+                }
                 Received::Frame(Request::Declare { terms }) => {
                     if terms != round.terms {
                         round.terms.clone_from(&terms);
                         self.reports.push(Report::Declared { round: number, rank, terms });
                     }
                 }
+                Received::Frame(Request::Spawn) => self.reports.extend(self.petitions.open(descriptor)),
+                Received::Frame(Request::Connected(connected)) => self.set_linked(rank, connected),
                 Received::Frame(Request::Finalize) => self.see_off(rank, number),
                 Received::Closed if seat.finalized => self.see_off(rank, number),
                 Received::Frame(Request::Abort { code, message }) => {
@@ -272,6 +298,7 @@ impl Door {
     /// For a rank that leaves its round in good order.
     fn see_off(&mut self, rank: u32, number: u32) {
         self.seats.entry(rank).and_modify(|seat| seat.finalized = true);
+        self.set_linked(rank, false);
         let round = self.rounds.entry(number).or_default();
         if round.stop_work(rank) {
             self.reports.push(Report::Question { round: number, question: Question::Fence });
@@ -281,6 +308,13 @@ impl Door {
             self.rounds.remove(&number);
         }
         self.hang_up(rank);
+    }
+
+    fn set_linked(&mut self, rank: u32, connected: bool) {
+        if let Some(seat) = self.seats.get_mut(&rank).filter(|seat| seat.is_linked != connected) {
+            seat.is_linked = connected;
+            self.reports.push(Report::Connected { rank, connected });
+        }
     }
 
     fn hang_up(&mut self, rank: u32) {

@@ -22,7 +22,7 @@ use rustix::process;
 use super::family::Family;
 use super::link::{Order, Plan, Report};
 use super::wire::Link;
-use super::{signals, wait_for};
+use super::{signals, sleep_on, wait_for};
 use door::Door;
 use output::{Outlets, Pump};
 pub use round::remove_shm_files;
@@ -50,6 +50,11 @@ pub fn fork(prepare: impl FnOnce() -> io::Result<()>) -> io::Result<(Link, u32)>
         }
         pid => Ok((ours, pid as u32)),
     }
+}
+
+/// How many processors ranks may use on this machine.
+pub fn allowed_cpus() -> u32 {
+    binding::Cpus::allowed().count().max(1)
 }
 
 pub fn lost(how: &str) -> String {
@@ -91,7 +96,9 @@ fn run(link: &mut Link, plan: &Plan) -> Result<()> {
     let served = if pump.is_ok() { host.serve_ranks() } else { Ok(()) };
     host.started.keys().for_each(|&pid| signals::send(pid, libc::SIGKILL));
     host.family.kill_all()?;
-    remove_shm_files(plan.job, host.door.rounds());
+    if !host.door.have_all_finalized() {
+        remove_shm_files(plan.job, host.door.rounds());
+    }
     served.and(deliver(link, pump?))
 }
 
@@ -122,9 +129,11 @@ impl Host<'_> {
     /// Returns when no process is left, or when those left are to be killed.
     fn serve_ranks(&mut self) -> Result<()> {
         loop {
-            let [orders, reports] = self.link.watch();
-            let [called, died, ..] =
-                wait_for([self.door.watch(), self.family.watch(), orders, reports], None)?;
+            let mut watched = vec![self.door.watch(), self.family.watch()];
+            watched.extend(self.link.watch().into_iter().chain(self.door.petitions.watch()));
+            sleep_on(&mut watched, None)?;
+            let [called, died] = [0, 1].map(|nth| !watched[nth].revents().is_empty());
+            self.door.petitions.serve().iter().for_each(|report| self.link.send(report));
             if called {
                 self.door.serve()?;
             }
@@ -146,6 +155,15 @@ impl Host<'_> {
                         self.signal_all(signal, from_terminal)
                     }
                     Received::Frame(Order::SignalRanks { signal }) => self.signal_ranks(signal),
+                    Received::Frame(Order::SpawnNews { ticket, news }) => self
+                        .door
+                        .petitions
+                        .tell(ticket, news)
+                        .iter()
+                        .for_each(|report| self.link.send(report)),
+                    Received::Frame(Order::RollCall) if !self.door.have_all_joined() => {
+                        self.link.send(&Report::Absent)
+                    }
                     Received::Frame(Order::Kill) | Received::Closed => return Ok(()),
                     Received::Frame(_) => {}
                     Received::Nothing => break,

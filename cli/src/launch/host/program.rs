@@ -5,7 +5,7 @@ use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use rustix::fs::{Access, access};
 
 use crate::launch::link::{App, Failure};
@@ -23,15 +23,26 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn find(app: &App, environment: &[(OsString, OsString)]) -> Result<Program> {
-        let directory = app.directory.as_deref().map(working_directory).transpose()?;
+    pub fn find(app: &App, environment: &[(OsString, OsString)], is_spawned: bool) -> Result<Program> {
+        let named_by = if is_spawned { "the info key wdir" } else { "-wdir" };
+        let directory =
+            app.directory.as_deref().map(|given| working_directory(given, named_by)).transpose()?;
         let search = environment.iter().find(|(name, _)| name == "PATH");
         let search = search.map_or(OsStr::new("/usr/bin:/bin"), |(_, value)| value);
         let name = app.command.first().context("no program is named")?;
-        let path = locate(name, directory.as_deref(), search)?;
+        let on_path = env::split_paths(search).filter(|_| is_bare(name));
+        let (here, there) = ([PathBuf::from(".")].into_iter(), directory.clone());
+        let path = if is_spawned {
+            let places = here.chain(there).chain(app.search.iter().flat_map(env::split_paths)).chain(on_path);
+            locate(name, places, "no such program; give its full path, or its directory in the info key path")
+        } else {
+            let missing =
+                if is_bare(name) { "not found on PATH or in the working directory" } else { "no such file" };
+            locate(name, on_path.chain(there).chain(here), missing)
+        }?;
 
         let mut arguments = app.command.iter().map(c_string).collect::<Result<Vec<_>>>()?;
-        if directory.is_some() && name.as_bytes().contains(&b'/') {
+        if app.search.is_some() || (directory.is_some() && (is_spawned || !is_bare(name))) {
             // The name as it was given might not lead to the program from there.
             arguments[0] = c_string(&path)?;
         }
@@ -57,20 +68,24 @@ fn c_string(text: impl AsRef<OsStr>) -> Result<CString> {
     Ok(CString::new(text.as_ref().as_bytes())?)
 }
 
-fn working_directory(given: &OsStr) -> Result<PathBuf> {
+fn working_directory(given: &OsStr, named_by: &str) -> Result<PathBuf> {
     let entered = || -> std::io::Result<PathBuf> {
         let directory = Path::new(given).canonicalize()?;
         access(directory.join("."), Access::EXEC_OK)?;
         Ok(directory)
     };
-    entered().with_context(|| format!("cannot use {given:?}, which -wdir names, as a working directory"))
+    entered().map_err(|error| {
+        anyhow!("cannot use {given:?}, which {named_by} names, as a working directory: {error}; make it, or name another")
+    })
 }
 
-/// A bare name is looked for on `search`; then any name in the ranks' directory, and in the launcher's.
-fn locate(name: &OsStr, directory: Option<&Path>, search: &OsStr) -> Result<PathBuf> {
-    let bare = !name.as_bytes().contains(&b'/');
-    let on_path = env::split_paths(search).filter(|_| bare);
-    let places = on_path.chain(directory.map(Path::to_owned)).chain([".".into()]);
+fn is_bare(name: &OsStr) -> bool {
+    !name.as_bytes().contains(&b'/')
+}
+
+/// Takes the first executable. `missing` is the complaint if there is no such file at all.
+fn locate(name: &OsStr, places: impl Iterator<Item = PathBuf>, missing: &str) -> Result<PathBuf> {
+    let bare = is_bare(name);
     let mut unusable = None;
     for candidate in places.map(|place| place.join(name)).filter(|_| !name.is_empty()) {
         match candidate.metadata() {
@@ -84,7 +99,6 @@ fn locate(name: &OsStr, directory: Option<&Path>, search: &OsStr) -> Result<Path
             Err(_) => {}
         }
     }
-    let missing = if bare { "not found on PATH or in the working directory" } else { "no such file" };
     let status = if unusable.is_some() { NOT_EXECUTABLE } else { NOT_FOUND };
     bail!(Failure::new(status, format!("cannot run {name:?}: {}", unusable.unwrap_or(missing))))
 }

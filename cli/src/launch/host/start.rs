@@ -33,13 +33,18 @@ pub fn start_ranks(plan: &Plan, outlets: &mut Outlets) -> Result<(Door, HashMap<
 
     // A launcher that a rank started must not hand on that rank's identity.
     let ours = [CONTROL_VARIABLE, RANK_VARIABLE, SIZE_VARIABLE, BINDING_VARIABLE];
-    let mut environment = plan.environment.clone();
-    environment.retain(|(name, _)| !ours.iter().any(|ours| name == ours));
+    let is_spawned = plan.parent_port.is_some();
     // Every program is found before any starts.
     let mut programs = HashMap::new();
     for same_app in ranks.chunk_by(|one, next| one.1 == next.1) {
         let appnum = same_app[0].1;
-        programs.insert(appnum, Program::find(&plan.apps[appnum as usize], &environment)?);
+        let (app, mut environment) = (&plan.apps[appnum as usize], plan.environment.clone());
+        for (name, value) in &app.variables {
+            environment.retain(|(other, _)| other != name);
+            environment.push((name.clone(), value.clone()));
+        }
+        environment.retain(|(name, _)| !ours.iter().any(|ours| name == ours));
+        programs.insert(appnum, Program::find(app, &environment, is_spawned)?);
     }
 
     let allowed = Cpus::allowed();
@@ -58,7 +63,7 @@ pub fn start_ranks(plan: &Plan, outlets: &mut Outlets) -> Result<(Door, HashMap<
         let child = Child {
             program: &programs[&appnum],
             variables: &[&control, &size, &binding, &assignment(RANK_VARIABLE, rank.to_string())?],
-            stdin: (rank != 0).then(|| null.as_fd()),
+            stdin: (rank != 0 || is_spawned).then(|| null.as_fd()),
             stdout: stdout.as_fd(),
             stderr: stderr.as_ref().unwrap_or(&stdout).as_fd(),
             cpus: cpus.map(Cpus::mask),

@@ -15,7 +15,7 @@ use std::ops::RangeInclusive;
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::net::{AddressFamily, SocketFlags, SocketType, bind, listen, socket_with, sockopt};
@@ -46,6 +46,26 @@ pub struct Offer {
     addresses: Vec<Address>,
 }
 
+impl Offer {
+    fn new(addresses: Vec<Address>, port: u16) -> Result<Offer> {
+        let machine = machine().context("cannot read /proc; mount it")?;
+        Ok(Offer { host: weft_os::net::host_name(), id: JobId::random()?.0, machine, port, addresses })
+    }
+}
+
+/// The hosts of a spawned job's ancestors. They are not probed, but count in the choice of its network.
+#[derive(Clone, Default)]
+pub struct Kin {
+    pub offers: Vec<Offer>,
+    pub answered: Vec<Vec<Address>>,
+}
+
+impl Kin {
+    pub fn this_machine() -> Result<Kin> {
+        Ok(Kin { offers: vec![Offer::new(interfaces::allowed()?, 0)?], answered: Vec::new() })
+    }
+}
+
 /// A host's part in the survey. It answers callers until it, or its [`Ring`], is dropped.
 pub struct Survey {
     offer: Offer,
@@ -69,13 +89,7 @@ impl Survey {
 
     fn listening(secret: Secret, addresses: Vec<Address>, on: IpAddr) -> Result<Survey> {
         let listener = listen_within(on, ports()?)?;
-        let offer = Offer {
-            host: weft_os::net::host_name(),
-            id: JobId::random()?.0,
-            machine: machine().context("cannot read /proc; mount it")?,
-            port: listener.local_addr()?.port(),
-            addresses,
-        };
+        let offer = Offer::new(addresses, listener.local_addr()?.port())?;
         let secret = postcard::to_stdvec(&secret)?;
         let key = Key::new(&secret, offer.id);
         let (_stop, stopped) = UnixStream::pair()?;
@@ -193,15 +207,5 @@ fn listen_within(on: IpAddr, ports: RangeInclusive<u16>) -> Result<TcpListener> 
 
 /// Starts a thread that takes no signals, since the launcher reads those from a descriptor.
 fn in_background(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    // SAFETY: a signal set is plain data.
-    let [mut all, mut before]: [libc::sigset_t; 2] = unsafe { std::mem::zeroed() };
-    // SAFETY: both sets are valid, and only this thread's mask changes.
-    unsafe {
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
-    }
-    let started = thread::Builder::new().spawn(work);
-    // SAFETY: as above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
-    started.map(drop)
+    weft_os::guest::spawn_quietly("weft-survey", work).map(drop)
 }

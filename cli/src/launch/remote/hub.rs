@@ -12,9 +12,10 @@ use super::agent::{Agent, Agents};
 use super::streams::Streams;
 use super::{Machine, Rules, is_this_machine};
 use crate::launch::host::output::{Outlets, Pump};
-use crate::launch::link::{Failure, Order, Plan, Report};
-use crate::launch::network::{self, Address, Offer};
+use crate::launch::link::{Failure, Order, Report};
+use crate::launch::network::{self, Address, Kin, Offer};
 use crate::launch::signals;
+use crate::launch::universe::Launch;
 
 /// How often a launcher in the background tries its terminal again.
 const TO_RETRY_INPUT: Duration = Duration::from_millis(200);
@@ -26,21 +27,27 @@ pub struct Hub {
     pump: Option<Pump>,
     offers: BTreeMap<u32, Offer>,
     addresses: BTreeMap<u32, Vec<Address>>,
+    ancestors: Kin,
+    /// The machine whose rank reads our standard input.
+    reader: Option<u32>,
     done: Vec<bool>,
 }
 
 impl Hub {
-    pub fn start(plan: &mut Plan, names: Vec<String>, rules: &Rules) -> Result<Hub> {
+    pub fn start(Launch { mut plan, names }: Launch, rules: &Rules, ancestors: Kin) -> Result<Hub> {
         let mut outlets = Outlets::new();
         plan.merges_output = outlets.are_one();
-        plan.directory = Some(std::env::current_dir().context("cannot find the working directory")?.into());
+        if plan.directory.is_none() {
+            plan.directory =
+                Some(std::env::current_dir().context("cannot find the working directory")?.into());
+        }
         let machines = (0..).zip(&names).map(|(number, name)| Machine { number, name: name.clone() });
         let (here, elsewhere): (Vec<_>, Vec<_>) =
             machines.partition(|machine| is_this_machine(&machine.name));
         let mut agents = Agents::default();
-        agents.spread(plan, rules, &elsewhere)?;
+        agents.spread(&plan, rules, &elsewhere)?;
         for machine in here {
-            agents.0.push(Agent::start(plan, rules, &[machine], true)?);
+            agents.0.push(Agent::start(&plan, rules, &[machine], true)?);
         }
 
         weft_os::descriptors::allow_most()?;
@@ -61,7 +68,17 @@ impl Hub {
             pump: Some(outlets.pump()?),
             offers: BTreeMap::new(),
             addresses: BTreeMap::new(),
+            ancestors,
+            reader: plan.parent_port.is_none().then(|| plan.hosts.host_of(0)),
         })
+    }
+
+    /// This job's hosts in order, as far as they have been heard, and then its ancestors'.
+    pub fn kin(&self) -> Kin {
+        Kin {
+            offers: self.offers.values().chain(&self.ancestors.offers).cloned().collect(),
+            answered: self.addresses.values().chain(&self.ancestors.answered).cloned().collect(),
+        }
     }
 
     pub fn has_started(&self) -> bool {
@@ -89,8 +106,8 @@ impl Hub {
     fn hear_offer(&mut self, machine: u32, offer: Offer) {
         self.offers.insert(machine, offer);
         if self.offers.len() == self.names.len() {
-            let mut offers =
-                network::shortlist(&mem::take(&mut self.offers).into_values().collect::<Vec<_>>());
+            let mut offers = network::shortlist(&self.kin().offers);
+            offers.truncate(self.names.len());
             offers.rotate_left(1);
             for (machine, next) in (0..).zip(offers) {
                 self.agents.give(Some(machine), &Order::Probe(next));
@@ -99,7 +116,7 @@ impl Hub {
     }
 
     /// Returns the reports that bear on the job.
-    pub fn serve(&mut self, plan: &Plan) -> Result<Vec<(u32, Report)>> {
+    pub fn serve(&mut self) -> Result<Vec<(u32, Report)>> {
         let mut reports = Vec::new();
         for (machine, report) in self.agents.serve() {
             match report {
@@ -108,11 +125,13 @@ impl Hub {
                 Report::Reached(addresses) => {
                     self.addresses.insert((machine + 1) % self.names.len() as u32, addresses);
                     if self.has_started() {
-                        let answered: Vec<_> = self.addresses.values().cloned().collect();
-                        for (machine, address) in (0..).zip(network::choose(&answered)) {
+                        let chosen = network::choose(&self.kin().answered);
+                        for (machine, address) in (0..self.names.len() as u32).zip(chosen) {
                             self.agents.give(Some(machine), &Order::Start(address));
                         }
-                        self.streams.add_source((plan.hosts.host_of(0), 0), read_input()?.into())?;
+                        if let Some(reader) = self.reader {
+                            self.streams.add_source((reader, 0), read_input()?.into())?;
+                        }
                     }
                 }
                 Report::Done => {

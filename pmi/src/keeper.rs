@@ -1,0 +1,113 @@
+//! The launcher of a process that was started without one. Its first spawn starts `weft keeper`, which
+//! lives until the process has finalized and its children have ended.
+
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::{io, mem, ptr};
+
+use crate::control::{Connection, Request, VERSION};
+
+const STACK_BYTES: usize = 64 << 10;
+
+unsafe extern "C" {
+    static environ: *const *mut c_char;
+}
+
+#[derive(Debug, Default)]
+pub struct Keeper(Mutex<Option<Connection>>);
+
+impl Keeper {
+    /// Starts the keeper if there is none.
+    pub fn ask_to_spawn(&self, line: BorrowedFd<'_>) -> io::Result<()> {
+        let mut keeper = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if keeper.as_ref().is_some_and(|keeper| keeper.ask_to_spawn(line).is_ok()) {
+            return Ok(());
+        }
+        let (ours, theirs) = Connection::pair()?;
+        let executable = executable()?;
+        start_detached(&executable, theirs.as_fd()).map_err(|error| {
+            let path = executable.display();
+            io::Error::other(format!(
+                "cannot run {path}: {error}; install Weft whole, or start this program with mpiexec"
+            ))
+        })?;
+        keeper.insert(ours).ask_to_spawn(line)
+    }
+
+    /// Does nothing if there is no keeper.
+    pub fn tell(&self, request: &Request) {
+        let keeper = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let _ = keeper.as_ref().map(|keeper| keeper.request(request));
+    }
+}
+
+/// The `weft` that was installed with the library that holds this code.
+fn executable() -> io::Result<PathBuf> {
+    // SAFETY: the record is valid as zeros, and its name lives as long as this library is loaded.
+    let library = unsafe {
+        let mut found: libc::Dl_info = mem::zeroed();
+        libc::dladdr(executable as *const c_void, &mut found);
+        found.dli_fname.as_ref().map_or(c"", |name| CStr::from_ptr(name))
+    };
+    let library = Path::new(OsStr::from_bytes(library.to_bytes()));
+    let mut path = library.canonicalize().map_err(|error| {
+        io::Error::other(format!(
+            "cannot find the library {library:?} again ({error}); load it by an absolute path, or start this \
+             program with mpiexec"
+        ))
+    })?;
+    path.pop();
+    // The faces of other ABIs lie in lib/weft/NAME.
+    let is_other_face = path.parent().is_some_and(|above| above.ends_with("lib/weft"));
+    Ok(path.ancestors().nth(if is_other_face { 3 } else { 1 }).unwrap_or(&path).join("bin/weft"))
+}
+
+struct Handover {
+    arguments: [*const c_char; 4],
+    socket: c_int,
+}
+
+/// Starts the keeper, with `socket` as its input, through a go-between that exits at once and signals
+/// nobody. So the program gets no child to wait for, and no SIGCHLD.
+fn start_detached(executable: &Path, socket: BorrowedFd<'_>) -> io::Result<()> {
+    let (path, version) =
+        (CString::new(executable.as_os_str().as_bytes())?, CString::new(VERSION.to_string())?);
+    let arguments = [path.as_ptr(), c"keeper".as_ptr(), version.as_ptr(), ptr::null()];
+    let handover = Handover { arguments, socket: socket.as_raw_fd() };
+    let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
+    let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+    weft_os::guest::without_signals(|| {
+        let start = |exit_signal| {
+            let flags = libc::CLONE_VM | libc::CLONE_VFORK | exit_signal;
+            // SAFETY: this thread is suspended while the go-between uses the stack and the handover, and
+            // no signal handler can run in it.
+            let pid = unsafe {
+                libc::clone(go_between, top.cast(), flags, (&raw const handover).cast_mut().cast())
+            };
+            if pid == -1 { Err(io::Error::last_os_error()) } else { Ok(pid) }
+        };
+        // Emulators insist on the signal.
+        let pid = start(0).or_else(|_| start(libc::SIGCHLD))?;
+        let mut status = 0;
+        // SAFETY: it writes only the status.
+        unsafe { libc::waitpid(pid, &mut status, libc::__WALL) };
+        match libc::WEXITSTATUS(status) {
+            0 => Ok(()),
+            errno => Err(io::Error::from_raw_os_error(errno)),
+        }
+    })
+}
+
+/// Exits with 0 or an error's number.
+extern "C" fn go_between(handover: *mut c_void) -> c_int {
+    // SAFETY: the caller sleeps until this process exits, and the descriptors are this process's own.
+    unsafe {
+        let Handover { arguments, socket } = &*handover.cast::<Handover>();
+        libc::dup2(*socket, 0);
+        libc::fcntl(0, libc::F_SETFD, 0);
+        libc::posix_spawn(&mut 0, arguments[0], ptr::null(), ptr::null(), arguments.as_ptr().cast(), environ)
+    }
+}
