@@ -17,6 +17,7 @@ mod infos;
 mod life;
 mod lock;
 mod memory;
+mod names;
 mod ops;
 mod point_to_point;
 mod requests;
@@ -66,5 +67,6 @@ pub struct Engine {
     error_codes: error_codes::ErrorCodes,
     infos: infos::Infos,
     keyvals: attributes::Keyvals,
+    names: names::Published,
     statistics: statistics::Statistics,
 }

@@ -115,6 +115,7 @@ impl Guard<'_> {
             self.wait_until(|engine| engine.pml.is_drained().then_some(()));
         }
 
+        self.names.lock().withdraw_all();
         self.release_comm(COMM_WORLD);
         self.release_comm(COMM_SELF);
         (self.pml, self.routes, self.requests, self.bsend, self.collectives) = Default::default();

@@ -39,6 +39,7 @@ settings! {
     LAUNCH_TIMEOUT = "20", "The seconds that a host may take to answer when a job starts.";
     LAUNCH_FAN_OUT = "32", "How many other hosts each host starts, at most.";
     HOST_TIMEOUT = "30", "The seconds of silence after which a host counts as lost, which ends the job.";
+    NAME_DIR = "~/.weft/names", "Where MPI_Publish_name keeps names. Jobs that are to find each other must share it.";
     WAIT = "auto", "How a rank waits: `auto` spins, then sleeps, and yields at once where ranks outnumber cores; `spin` never sleeps; `yield` always yields.";
     SHM_LANES = "16", "How many peers of a rank can have a shared-memory lane of their own, up to 16.";
     SHM_CROSS_COPY = "on", "Whether large messages may use cross-process copy (`on` or `off`).";

@@ -7,6 +7,7 @@ mod exchange;
 mod host_map;
 mod identity;
 mod keeper;
+mod names;
 mod spawn;
 
 pub use client::{Client, Job, Locality, Term, abort_status};
@@ -14,4 +15,5 @@ pub use error::PmiError;
 pub use exchange::{Exchange, MAX_CARD_BYTES, News};
 pub use host_map::{HostBlock, HostMap};
 pub use identity::{JobId, MAX_JOB_SIZE, ProcessId, shm_file_prefix};
+pub use names::{NameError, Names};
 pub use spawn::{Program, SpawnLine, SpawnNews, SpawnOrder, Spawning};

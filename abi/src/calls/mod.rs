@@ -14,6 +14,7 @@ pub mod groups;
 pub mod info;
 pub mod interop;
 pub mod memory;
+pub mod names;
 pub mod neighbours;
 pub mod packing;
 pub mod receives;
