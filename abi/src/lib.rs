@@ -56,6 +56,14 @@ fn lock() -> Guard<'static> {
     ENGINE.lock()
 }
 
+/// For the calls that are legal before init, among them all that start MPI.
+#[inline(always)]
+fn lock_at_any_time() -> Guard<'static> {
+    let mut mpi = lock();
+    mpi.set_home(&ENGINE);
+    mpi
+}
+
 #[inline(always)]
 fn keep_in_memory<T>(value: &T) {
     // SAFETY: it does nothing, but the compiler cannot know that it does not read the value.

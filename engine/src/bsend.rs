@@ -92,13 +92,13 @@ impl Engine {
                 ));
             }
         };
-        while bytes > capacity - self.bsend.pending_bytes {
+        while self.bsend.pending_bytes + bytes > capacity {
             let moved = self.pml.progress();
             self.waiting.stir();
             let Bsend { pending, pending_bytes, .. } = &mut self.bsend;
             pending.retain(|message| self.pml.take(message.send).is_none());
             *pending_bytes = pending.iter().map(|message| message.copy.0.len()).sum();
-            if !moved && bytes > capacity - *pending_bytes {
+            if !moved && *pending_bytes + bytes > capacity {
                 return Err(error!(
                     Buffer,
                     "the attached buffer has {capacity} bytes, {pending_bytes} of them in use, and the message needs \

@@ -20,12 +20,14 @@ mod memory;
 mod names;
 mod ops;
 mod point_to_point;
+mod progress_thread;
 mod requests;
 mod routes;
 mod shortcuts;
 mod statistics;
 mod status;
 mod wait;
+pub mod waiters;
 
 pub use attributes::{AttributeCallbacks, Holder, HolderKind};
 pub use bsend::Attachment;
@@ -53,6 +55,7 @@ pub struct Engine {
     pml: weft_pml::Pml,
     heap: weft_fabric::Heap,
     waiting: wait::Waiting,
+    progress_thread: progress_thread::ProgressThread,
     phase: Phase,
     client: Option<weft_pmi::Client>,
     requests: requests::Requests,

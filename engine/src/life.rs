@@ -58,6 +58,7 @@ impl Engine {
             .and_then(|options| Fabric::open(&job, &options, memory, || client.exchange()));
         self.pml = Pml::new(fabric.map_err(PmlError::from)?);
         self.create_predefined_comms(job.me, job.size);
+        self.start_progress_thread()?;
         self.phase = Phase::Running;
         Ok(())
     }
@@ -98,6 +99,7 @@ impl Guard<'_> {
         // Libraries clean up in these callbacks, with all of MPI still working.
         self.discard_attributes(Holder::Comm(COMM_SELF))?;
         self.discard_attributes(Holder::Comm(COMM_WORLD))?;
+        self.stop_progress_thread();
         let world = self.comm(COMM_WORLD)?.context();
         // Before the messages of finalizing, which would use every path.
         let written = self.write_statistics();

@@ -7,7 +7,7 @@
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use weft_os::sync::Ordering::{Acquire, Relaxed, Release};
 use weft_os::sync::{self, AtomicBool, AtomicU32, AtomicUsize};
@@ -23,8 +23,8 @@ const SPINS_BEFORE_SLEEP: u32 = if cfg!(loom) { 0 } else { 200 };
 
 /// What a [`Lock`] holds. It is made when first locked.
 pub trait Protected: Default + Send {
-    /// Called before each unlocking, once several threads use the lock.
-    fn releasing(&mut self);
+    /// Called before each unlocking, once several threads use the lock. The result is dropped after it.
+    fn releasing(&mut self) -> impl Sized + use<Self>;
 }
 
 pub struct Lock<T> {
@@ -73,6 +73,25 @@ impl<T: Protected> Lock<T> {
     #[inline(always)]
     pub fn lock_by_bias(&self) -> Option<Locked<'_, T>> {
         self.enter_by_bias().then(|| Locked { lock: self, biased: true, on_one_thread: PhantomData })
+    }
+
+    /// For the child of a fork: frees the mutex of threads that are gone, and lets `mend` forget them.
+    ///
+    /// # Safety
+    /// The process must have no other thread.
+    pub(crate) unsafe fn break_open(&self, mend: impl FnOnce(&mut T)) {
+        self.contenders.store(0, Relaxed);
+        self.mutex.store(UNLOCKED, Relaxed);
+        // SAFETY: nobody else runs.
+        unsafe { &mut *self.value.get() }.as_mut().map(mend);
+    }
+
+    /// Waits, for `limit` at most, until whoever holds the mutex now has left it.
+    pub(crate) fn await_release(&self, limit: Duration) {
+        let start = Instant::now();
+        while self.mutex.load(sync::Ordering::SeqCst) != UNLOCKED && start.elapsed() < limit {
+            sync::yield_now();
+        }
     }
 
     /// Returns whether it entered by the bias.
@@ -203,10 +222,9 @@ impl<T: Protected> Locked<'_, T> {
         #[inline(never)]
         fn release_mutex<T: Protected>(lock: &Lock<T>) {
             // SAFETY: we still hold the mutex.
-            if let Some(value) = unsafe { &mut *lock.value.get() } {
-                value.releasing();
-            }
+            let afterwards = unsafe { &mut *lock.value.get() }.as_mut().map(T::releasing);
             lock.unlock_mutex();
+            drop(afterwards);
         }
 
         if self.biased { self.lock.owner_inside.store(false, Release) } else { release_mutex(self.lock) }

@@ -228,8 +228,11 @@ impl Guard<'_> {
 
     pub fn probe(&mut self, from: Partner) -> Result<Status> {
         let Some(wanted) = self.wanted(from)? else { return Ok(Status::FROM_NOBODY) };
+        self.hold_comm(from.comm);
         self.poll();
-        Ok(self.wait_until(|engine| engine.pml.probe(wanted)).into())
+        let found = self.wait_until(|engine| engine.pml.probe(wanted));
+        self.release_comm(from.comm);
+        Ok(found.into())
     }
 
     pub fn iprobe(&mut self, from: Partner) -> Result<Option<Status>> {

@@ -9,13 +9,23 @@ use weft_os::descriptors::first_readable;
 use weft_os::settings;
 use weft_pmi::Job;
 
+use crate::waiters::{Awaited, Condition, Pause, Priority, Seat, Turn, Waiters};
 use crate::{Engine, Guard, Protected, Result};
 
 /// Polls between looks at the clock, and between offers of the core to anybody else who wants it.
 pub(crate) const POLLS_PER_REST: u32 = 1024;
+/// A rank's threads often share one core.
+const SHARED_POLLS_PER_REST: u32 = 128;
 
 const SPIN_TIME: Duration = Duration::from_millis(10);
 const CROWDED_SPIN_TIME: Duration = Duration::from_millis(2);
+const BACKGROUND_SPIN_TIME: Duration = Duration::from_micros(200);
+/// For a thread that another polls for: a few times what a sleep and a wake-up cost.
+const SEATED_SPIN_TIME: Duration = Duration::from_micros(50);
+
+/// The doorbell is no descriptor, so a wait on descriptors naps between polls, longer while nothing moves.
+const SHORTEST_NAP: Duration = Duration::from_micros(20);
+const LONGEST_NAP: Duration = Duration::from_millis(1);
 
 /// Room in a full transport wakes nobody, so a sender that needs some sleeps briefly.
 const BLOCKED_SLEEP: Duration = Duration::from_micros(500);
@@ -27,15 +37,14 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 pub(crate) struct Waiting {
     /// Whether ranks outnumber cores, so that spinning would hold up the rank that is waited for.
     pub crowded: bool,
-
+    /// Whether other ranks or threads would be held up by a spin in one place.
+    pub is_hurried: bool,
     /// How long to stay awake; for ever if `None`.
     spin_time: Option<Duration>,
     /// How often a thread has announced that it will sleep.
     pub announcements: u32,
-    sleepers: u32,
-    /// Whether one of them watches the networks.
-    watching: bool,
-    /// Whether something has happened that a sleeping thread may be waiting for.
+    pub waiters: Waiters<Engine>,
+    /// Whether something has happened that a sleeping poller should follow up.
     stirred: bool,
 }
 
@@ -50,7 +59,7 @@ impl Waiting {
         let crowded = crowded.unwrap_or_else(short_of_cores);
         let spin_time = sleeps.then_some(if crowded { CROWDED_SPIN_TIME } else { SPIN_TIME });
 
-        Ok(Waiting { crowded, spin_time, ..Waiting::default() })
+        Ok(Waiting { crowded, is_hurried: crowded, spin_time, ..Waiting::default() })
     }
 
     #[inline(always)]
@@ -60,11 +69,33 @@ impl Waiting {
 }
 
 impl Protected for Engine {
-    fn releasing(&mut self) {
-        let stirred = std::mem::take(&mut self.waiting.stirred);
-        if self.waiting.sleepers > 0 && (stirred || self.pml.take_new_work()) {
-            self.pml.fabric().inspect(|fabric| fabric.wake());
+    fn releasing(&mut self) -> impl Sized + use<> {
+        self.waiting.is_hurried = true;
+        if !self.waiting.waiters.has_program_thread() {
+            self.progress_thread.note_release();
         }
+        let wakeups = Waiters::hand_over(self);
+        if self.waiting.waiters.has_sleeping_poller() && self.take_news() {
+            self.interrupt_sleep();
+        }
+        wakeups
+    }
+}
+
+impl Awaited for Engine {
+    fn waiters(&mut self) -> &mut Waiters<Engine> {
+        &mut self.waiting.waiters
+    }
+
+    fn interrupt_sleep(&mut self) {
+        self.pml.fabric().inspect(|fabric| fabric.wake());
+    }
+}
+
+impl Engine {
+    /// Whether something has happened since the last call that needs more polling.
+    fn take_news(&mut self) -> bool {
+        std::mem::take(&mut self.waiting.stirred) | self.pml.take_new_work()
     }
 }
 
@@ -85,22 +116,31 @@ struct Announced {
 
 impl Guard<'_> {
     /// Advances everything until `ready` gives a value. The lock is let go of in between.
+    ///
+    /// Another thread may call `ready` on this one's behalf, so it must not use thread-local state. Others may
+    /// then get the lock before this returns.
     #[inline(always)]
     pub fn wait_until<T>(&mut self, mut ready: impl FnMut(&mut Engine) -> Option<T>) -> T {
-        let mut idle = Idle::default();
+        let mut idle_polls = 0;
         loop {
             if let Some(value) = ready(self) {
                 return value;
             }
-            self.wait_a_little(&mut idle);
+            if !self.poll_alone(&mut idle_polls) {
+                return self.wait_at_length(ready);
+            }
         }
     }
 
-    /// Advances everything until one of `descriptors` is readable, or for `limit`. It may return early.
+    /// Advances everything until one of `descriptors` is readable, or for `limit`.
     pub fn wait_on(&mut self, descriptors: &[RawFd], limit: Duration) {
-        let start = Instant::now();
+        let (start, mut nap) = (Instant::now(), Duration::ZERO);
         while let Some(left) = limit.checked_sub(start.elapsed()) {
-            let nap = if self.poll() { Duration::ZERO } else { left.min(BLOCKED_SLEEP) };
+            nap = if self.poll() {
+                Duration::ZERO
+            } else {
+                (2 * nap).clamp(SHORTEST_NAP, LONGEST_NAP).min(left)
+            };
             if self.unlocked(|| first_readable(descriptors.iter().copied(), Some(nap))).is_some() {
                 return;
             }
@@ -136,52 +176,103 @@ impl Guard<'_> {
         moved
     }
 
+    /// Polls once, and returns whether this thread may go on without regard for others or for its core.
     #[inline(never)]
-    fn wait_a_little(&mut self, idle: &mut Idle) {
-        if self.progress() {
-            *idle = Idle::default();
-            if self.is_wanted() {
-                self.unlocked(yield_now);
-            }
-            return;
+    fn poll_alone(&mut self, idle_polls: &mut u32) -> bool {
+        if self.is_shared() || self.is_wanted() {
+            return false;
         }
-        idle.polls += 1;
-        if idle.polls >= POLLS_PER_REST || self.waiting.crowded || self.is_wanted() {
-            self.rest(idle);
+        *idle_polls = if self.progress() { 0 } else { *idle_polls + 1 };
+        *idle_polls == 0 || (*idle_polls < POLLS_PER_REST && !self.waiting.crowded)
+    }
+
+    /// Takes `ready` by value, so that what it captures can stay in the caller's registers.
+    #[cold]
+    #[inline(never)]
+    fn wait_at_length<T>(&mut self, mut ready: impl FnMut(&mut Engine) -> Option<T>) -> T {
+        let mut value = None;
+        self.wait_in_turn(Priority::Program, &mut |engine| {
+            value = ready(engine);
+            value.is_some()
+        });
+        value.expect("the condition has held")
+    }
+
+    /// Polls for all waiting threads, or sleeps while another does, until `condition` has held.
+    pub(crate) fn wait_in_turn(&mut self, priority: Priority, condition: &mut Condition<Engine>) {
+        let (mut idle, mut seat) = (Idle::default(), None);
+        let mut is_over = condition(self);
+        while !is_over {
+            let moved = self.progress();
+            let has_served = Waiters::<Engine>::serve(self);
+            if condition(self) {
+                return;
+            }
+            if moved || has_served {
+                idle = Idle::default();
+            } else {
+                idle.polls += 1;
+            }
+            let patience = if self.is_shared() { SHARED_POLLS_PER_REST } else { POLLS_PER_REST };
+            if has_served || self.is_wanted() || idle.polls >= patience || (self.waiting.crowded && !moved) {
+                let seat = seat.get_or_insert_with(|| Seat::new(priority));
+                is_over = self.rest(&mut idle, priority, seat, condition) == Turn::Done || condition(self);
+            }
         }
     }
 
-    #[cold]
-    fn rest(&mut self, idle: &mut Idle) {
+    fn rest(
+        &mut self,
+        idle: &mut Idle,
+        priority: Priority,
+        seat: &Seat,
+        condition: &mut Condition<Engine>,
+    ) -> Turn {
+        let limit = self.prepare_sleep(idle, priority);
+        let sleep = idle.announced.as_ref().zip(limit);
+        let mut woken = false;
+        let away = || match sleep {
+            Some((announced, limit)) => woken = announced.sleep.until_woken(limit),
+            None => yield_now(),
+        };
+        let pause = if sleep.is_some() { Pause::Sleep } else { Pause::Brief };
+        let (may_spin, mut since) = (!self.waiting.crowded && priority == Priority::Program, None);
+        let spin = || {
+            let goes_on = may_spin && since.get_or_insert_with(Instant::now).elapsed() < SEATED_SPIN_TIME;
+            goes_on.then(yield_now).is_some()
+        };
+        let turn = self.step_aside(seat, condition, (pause, away), spin);
+        if woken || turn == Turn::PollingAgain {
+            *idle = Idle::default();
+        }
+        idle.polls = 0;
+        turn
+    }
+
+    /// Takes the next step towards sleep. After the last, it gives the time to sleep for.
+    fn prepare_sleep(&mut self, idle: &mut Idle, priority: Priority) -> Option<Duration> {
         let now = Instant::now();
         let since = *idle.since.get_or_insert(now);
+        let spin_time = match priority {
+            Priority::Program => self.waiting.spin_time?,
+            Priority::Background => BACKGROUND_SPIN_TIME,
+        };
         match &mut idle.announced {
-            Some(Announced { sleep, may_sleep: true, .. }) => {
-                let limit = if self.pml.is_blocked() { BLOCKED_SLEEP } else { LONGEST_SLEEP };
-                let watches = !self.waiting.watching;
-                if !self.pml.fabric().is_some_and(|fabric| fabric.prepare_sleep(sleep, watches)) {
-                    return self.unlocked(yield_now);
-                }
-                self.releasing();
-                self.waiting.sleepers += 1;
-                self.waiting.watching |= watches;
-                let woken = self.unlocked(|| sleep.until_woken(limit));
-                self.waiting.watching &= !watches;
-                self.waiting.sleepers -= 1;
-                if woken {
-                    *idle = Idle::default();
-                }
-                return;
-            }
-            Some(announced) => announced.may_sleep = now - announced.at >= GRACE,
-            None if self.waiting.spin_time.is_some_and(|time| now - since >= time) => {
+            None if now - since < spin_time => {}
+            // An earlier poller must first move to its own seat, since one thread watches the networks.
+            None if self.waiting.waiters.has_sleeping_poller() => self.interrupt_sleep(),
+            None => {
                 self.waiting.announcements = self.waiting.announcements.wrapping_add(1);
                 let sleep = self.pml.fabric().map(|fabric| fabric.announce_sleep());
                 idle.announced = sleep.map(|sleep| Announced { sleep, at: Instant::now(), may_sleep: false });
             }
-            None => {}
+            Some(Announced { sleep, may_sleep: true, .. }) => {
+                self.take_news();
+                let limit = if self.pml.is_blocked() { BLOCKED_SLEEP } else { LONGEST_SLEEP };
+                return self.pml.fabric()?.prepare_sleep(sleep, true).then_some(limit);
+            }
+            Some(announced) => announced.may_sleep = now - announced.at >= GRACE,
         }
-        idle.polls = 0;
-        self.unlocked(yield_now);
+        None
     }
 }

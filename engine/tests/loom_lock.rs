@@ -11,7 +11,7 @@ use weft_engine::{Lock, Protected};
 struct Count(Cell<u32>);
 
 impl Protected for Count {
-    fn releasing(&mut self) {
+    fn releasing(&mut self) -> impl Sized + use<> {
         self.0.get();
     }
 }

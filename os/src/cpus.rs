@@ -12,6 +12,12 @@ pub fn may_run_on_any(list: &str) -> bool {
     cpus.any(|cpu: usize| cpu < rustix::thread::CpuSet::MAX_CPU && allowed.is_set(cpu))
 }
 
+/// Lets this thread run on all processors that `process` may use. If that is refused, it stays where it is.
+pub fn run_wherever(process: u32) {
+    let allowed = rustix::thread::sched_getaffinity(rustix::process::Pid::from_raw(process as i32));
+    let _ = allowed.and_then(|allowed| rustix::thread::sched_setaffinity(None, &allowed));
+}
+
 /// The CPU quota in cores, if there is one. The affinity mask does not reveal it.
 pub fn quota_cores() -> Option<f64> {
     quota_under(Path::new("/sys/fs/cgroup"), &read_to_string("/proc/self/cgroup").ok()?)

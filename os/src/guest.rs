@@ -65,6 +65,15 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
+/// Has `in_child` called in the child of each later `fork`, and `at_exit` by `exit`.
+pub fn on_fork_and_exit(in_child: extern "C" fn(), at_exit: extern "C" fn()) {
+    // SAFETY: the C library drops both if this library is unloaded.
+    unsafe {
+        libc::pthread_atfork(None, None, Some(in_child));
+        libc::atexit(at_exit);
+    }
+}
+
 /// A shared library, which stays loaded for good.
 pub struct Library(*mut c_void);
 

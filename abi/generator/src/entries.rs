@@ -26,8 +26,15 @@ pub fn generate(table: &Table, bodies: &Bodies) -> Result<(String, String)> {
             unsupported += &format!("c\"{name}\",\n");
         }
         let arguments: Vec<_> = form.c_parameters().map(|parameter| &*parameter.name).collect();
-        let mut code = code(form, body.as_deref()).map_err(|why| format!("{name}: {why}"))?;
-        if let Some(shortcut) = path(&format!("{}{SHORTCUT}", form.function.body)) {
+        let shortcut = path(&format!("{}{SHORTCUT}", form.function.body));
+        let once_locked = shortcut.as_ref().map_or(String::new(), |_| {
+            format!(
+                "if mpi.is_shared() && under_mutex::<A>(&mut mpi, {}) {{ return 0; }}\n",
+                arguments.join(", ")
+            )
+        });
+        let mut code = code(form, body.as_deref(), &once_locked).map_err(|why| format!("{name}: {why}"))?;
+        if let Some(shortcut) = shortcut {
             // With the same convention as its caller, so that the way there is a jump.
             code = format!(
                 "#[inline(never)]\nunsafe extern \"C\" fn in_full<A: Abi>{} {{\n{code}}}\n{}in_full::<A>({})\n",
@@ -74,7 +81,7 @@ fn signature(form: Form, abi: &str) -> String {
     format!("({}) -> {returns}", form.c_parameters().map(declare).collect::<Vec<_>>().join(", "))
 }
 
-fn code(form: Form, body: Option<&str>) -> Result<String> {
+fn code(form: Form, body: Option<&str>, once_locked: &str) -> Result<String> {
     let Some(body) = body else {
         return Ok(format!("let fault = errors::unsupported();\n{}\n", failure(form)));
     };
@@ -86,11 +93,14 @@ fn code(form: Form, body: Option<&str>) -> Result<String> {
     if let Some(role) = &form.function.returns {
         return Ok(format!("<{} as Role<A>>::encode({body}({arguments}))\n", role.conversion(form.wide)?));
     }
-    let enter =
-        if form.function.anytime { "crate::lock()" } else { "attempt!('call, crate::lock_running())" };
+    let enter = if form.function.anytime {
+        "crate::lock_at_any_time()"
+    } else {
+        "attempt!('call, crate::lock_running())"
+    };
     let results = if let [only] = &results[..] { only.clone() } else { format!("({})", results.join(", ")) };
     Ok(format!(
-        "let outcome: Result<()> = 'call: {{\nlet mut mpi = {enter};\n{before}\
+        "let outcome: Result<()> = 'call: {{\nlet mut mpi = {enter};\n{once_locked}{before}\
          let returned: Result<_> = {body}(&mut mpi, {arguments});\n{always_after}\
          let {results} = attempt!('call, returned);\n{after_success}Ok(())\n}};\n\
          match outcome {{ Ok(()) => 0, Err(fault) => {} }}\n",
@@ -99,7 +109,7 @@ fn code(form: Form, body: Option<&str>) -> Result<String> {
 }
 
 /// Returns from the entry point if the shortcut works. It takes plain values and statuses, and gives one
-/// value at most.
+/// value at most. It also defines `under_mutex`, by which the full body tries it for a thread without the bias.
 fn try_shortcut(form: Form, shortcut: &str) -> Result<String> {
     let (mut arguments, mut checks, mut store) = (String::new(), String::new(), String::new());
     for parameter in form.function.parameters() {
@@ -119,8 +129,12 @@ fn try_shortcut(form: Form, shortcut: &str) -> Result<String> {
     }
     // Kept in memory for the full body, the arguments leave the registers to the shortcut.
     let all = Vec::from_iter(form.c_parameters().map(|parameter| &*parameter.name)).join(", ");
+    let typed = signature(form, "A");
+    let typed = typed[1..].trim_end_matches(" -> i32");
     Ok(format!(
-        "let kept = ({all});\ncrate::keep_in_memory(&kept);\nif {checks}let Some(mut mpi) = crate::lock_by_bias() \
+        "#[cold]\n#[inline(never)]\nunsafe fn under_mutex<A: Abi>(mpi: &mut Engine, {typed} -> bool {{\n\
+         if {checks}let Some(value) = {shortcut}(mpi, {arguments}) {{ {store} return true; }}\nfalse\n}}\n\
+         let kept = ({all});\ncrate::keep_in_memory(&kept);\nif {checks}let Some(mut mpi) = crate::lock_by_bias() \
          && let Some(value) = {shortcut}(&mut mpi, {arguments}) {{ {store} return 0; }}\n\
          crate::unlikely();\nlet ({all}) = *std::hint::black_box(&kept);\n"
     ))

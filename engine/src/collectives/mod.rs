@@ -61,6 +61,8 @@ struct Background {
 #[derive(Default)]
 pub(crate) struct Collectives {
     background: Vec<Background>,
+    /// The communicators of those that are out of that list, as a user's operation may be running.
+    away: Vec<CommId>,
     #[expect(clippy::vec_box, reason = "tasks are large, and move in and out of here on every call")]
     spare: Vec<Box<Task>>,
     kept: reuse::Kept,
@@ -78,7 +80,7 @@ impl Collectives {
     }
 
     pub fn any_on(&self, comm: CommId) -> bool {
-        self.background.iter().any(|background| background.task.comm == comm)
+        self.background.iter().any(|background| background.task.comm == comm) || self.away.contains(&comm)
     }
 }
 
@@ -211,7 +213,7 @@ impl Engine {
 
     #[inline(always)]
     fn polls_for_a_post(&self) -> u32 {
-        if self.waiting.crowded || !self.pml.is_idle() { 1 } else { POLLS_FOR_A_POST }
+        if self.waiting.is_hurried || !self.pml.is_idle() { 1 } else { POLLS_FOR_A_POST }
     }
 
     fn advance_task(&mut self, task: &mut Task, is_drowsy: bool) -> Progress {
@@ -353,7 +355,13 @@ impl Guard<'_> {
         // The list goes back before users' operations run, as they may wait in turn.
         self.collectives.background = listed;
         let any = !moved.is_empty();
-        moved.into_iter().for_each(|(background, progress)| self.pursue(background, progress));
+        self.collectives.away.extend(moved.iter().map(|(background, _)| background.task.comm));
+        for (background, progress) in moved {
+            let comm = background.task.comm;
+            self.pursue(background, progress);
+            let away = &mut self.collectives.away;
+            away.iter().position(|&other| other == comm).map(|at| away.swap_remove(at));
+        }
         any
     }
 }

@@ -129,6 +129,12 @@ impl Guard<'_> {
 
     #[inline(never)]
     fn conclude_compound(&mut self, request: &mut RequestId) -> Outcome {
+        // Another thread may have cancelled a send since it was seen to be complete, and that needs an answer.
+        if let Ok(Readiness::Pending) = self.readiness(*request) {
+            return self
+                .wait(request)
+                .unwrap_or_else(|error| Outcome { status: Status::EMPTY, error: Some(error) });
+        }
         if let Ok(Compound::Persistent(persistent)) = self.compound(*request) {
             let mut active = std::mem::replace(&mut persistent.active, RequestId::NULL);
             return self.conclude(&mut active);
