@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::OnceLock;
 
-use weft_engine::{Class, CommId, ErrhandlerId, Error, Guard, Handler, Phase, error};
+use weft_engine::{Class, CommId, ErrhandlerId, Error, Guard, Handler, SessionId, error};
 
 use crate::Face;
 use crate::handles::{self, Id};
@@ -53,8 +53,12 @@ pub fn raise(face: Face, call: &Call, words: &[i64], error: Error) -> i32 {
     };
     let mut mpi = crate::lock();
     let line = keep(&place, &error);
+    let session = arguments(Class::Session).next().map(|(_, &word)| SessionId::from_number(word as usize));
     if let Some(handler) = error.errhandler() {
-        run_handler(&mut mpi, Some(handler), CommId::NULL, error.code(), &line);
+        // The null handle of every kind has these bits.
+        run_handler(&mut mpi, Some(handler), CommId::NULL.to_bits(), error.code(), &line);
+    } else if let Some(session) = session.filter(|&session| mpi.session(session).is_ok()) {
+        call_session_handler(&mut mpi, session, error.code(), &line);
     } else if !call.quiet {
         let named = arguments(Class::Comm).next().map(|(_, &word)| CommId::from_number(word as usize));
         let comm = error.comm().or(named).filter(|&comm| mpi.comm_errhandler(comm).is_some());
@@ -64,17 +68,21 @@ pub fn raise(face: Face, call: &Call, words: &[i64], error: Error) -> i32 {
     face.values().to_own(choice::ERRORCODE, error.code())
 }
 
-/// Outside init and finalize no communicator has a handler, and errors are fatal.
+/// Without `MPI_Init` the predefined communicators have no handler, so errors that belong to no object are fatal.
 pub fn call_handler(mpi: &mut Guard, comm: CommId, code: i32, line: &str) {
-    let handler = mpi.comm_errhandler(comm).filter(|_| mpi.phase() == Phase::Running);
-    run_handler(mpi, handler, comm, code, line);
+    run_handler(mpi, mpi.comm_errhandler(comm), comm.to_bits(), code, line);
 }
 
-fn run_handler(mpi: &mut Guard, handler: Option<ErrhandlerId>, comm: CommId, code: i32, line: &str) {
+pub fn call_session_handler(mpi: &mut Guard, session: SessionId, code: i32, line: &str) {
+    let handler = mpi.session(session).ok().map(|session| session.errhandler);
+    run_handler(mpi, handler, session.to_bits(), code, line);
+}
+
+fn run_handler(mpi: &mut Guard, handler: Option<ErrhandlerId>, object: u32, code: i32, line: &str) {
     match handler.and_then(|id| mpi.errhandler(id).ok().cloned()).unwrap_or(Handler::Fatal) {
         Handler::Fatal => mpi.abort(code, line),
         Handler::Return => {}
-        Handler::User(_, function) => mpi.unlocked(|| function(comm.to_bits(), code)),
+        Handler::User(_, function) => mpi.unlocked(|| function(object, code)),
     }
 }
 

@@ -4,6 +4,7 @@
 //! [`Abi`] and converts the arguments, and from there to a hand-written body in `calls`.
 
 pub mod args;
+mod at_exit;
 mod calls;
 mod errors;
 mod extensions;
@@ -84,8 +85,8 @@ fn lock_running() -> Result<Guard<'static>> {
     #[cold]
     fn not_running(phase: Phase) -> Error {
         match phase {
-            Phase::Finalized => error!(Other, "called after MPI_Finalize"),
-            _ => error!(Other, "called before MPI_Init"),
+            Phase::Finalized => error!(Other, "called after MPI_Finalize or the last MPI_Session_finalize"),
+            _ => error!(Other, "called before MPI_Init or MPI_Session_init"),
         }
     }
 

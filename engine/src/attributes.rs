@@ -56,6 +56,10 @@ impl Default for Keyvals {
 }
 
 impl Keyvals {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
     fn get(&mut self, key: KeyvalId, wanted: HolderKind) -> Result<&mut Keyval> {
         match self.0.get_mut(key) {
             Some(keyval) if keyval.kind == wanted => Ok(keyval),

@@ -37,7 +37,7 @@ struct Entry {
 pub(crate) struct Errhandlers {
     table: Slab<kind::Errhandler, Entry>,
     /// Whether the user has chosen a handler for `MPI_COMM_SELF`.
-    self_is_set: bool,
+    pub self_is_set: bool,
 }
 
 impl Default for Errhandlers {

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use weft_comm::{Group, GroupError};
 use weft_pml::Slab;
 
-use crate::{
-    COMM_SELF, Class, Engine, Error, GROUP_EMPTY, GroupId, PROC_NULL, Result, UNDEFINED, error, kind,
-};
+use crate::{Class, Engine, Error, GROUP_EMPTY, GroupId, PROC_NULL, Result, UNDEFINED, error, kind};
 
 pub(crate) struct Groups(Slab<kind::Group, Arc<Group>>);
 
@@ -16,6 +14,12 @@ impl Default for Groups {
         let mut groups = Slab::reserving(GROUP_EMPTY.index() as u32);
         groups.define(GROUP_EMPTY, Arc::new(Group::empty()));
         Groups(groups)
+    }
+}
+
+impl Groups {
+    pub fn clear(&mut self) {
+        self.0.clear();
     }
 }
 
@@ -50,7 +54,7 @@ impl Engine {
 
     /// This process's rank in a group.
     pub fn group_rank(&self, id: GroupId) -> Result<Option<u32>> {
-        Ok(self.group(id)?.rank_of(self.comm(COMM_SELF)?.local().process(0)))
+        Ok(self.group(id)?.rank_of(self.me()))
     }
 
     pub fn translate_ranks(&self, from: GroupId, ranks: &[i32], to: GroupId) -> Result<Vec<i32>> {

@@ -23,6 +23,7 @@ mod point_to_point;
 mod progress_thread;
 mod requests;
 mod routes;
+mod sessions;
 mod shortcuts;
 mod statistics;
 mod status;
@@ -44,6 +45,7 @@ pub use lock::{Lock, Locked, Protected};
 pub use ops::OpFunction;
 pub use point_to_point::{Partner, SendMode};
 pub use requests::{Generalized, Outcome, Readiness};
+pub use sessions::{PROCESS_SETS, Session};
 pub use status::{ANY_SOURCE, ANY_TAG, PROC_NULL, ROOT, Status, UNDEFINED};
 pub use weft_coll::{Collective, Operands};
 
@@ -57,6 +59,8 @@ pub struct Engine {
     waiting: wait::Waiting,
     progress_thread: progress_thread::ProgressThread,
     phase: Phase,
+    life: life::Life,
+    sessions: sessions::Sessions,
     client: Option<weft_pmi::Client>,
     requests: requests::Requests,
     bsend: bsend::Bsend,

@@ -25,6 +25,12 @@ impl Default for Ops {
     }
 }
 
+impl Ops {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
 #[inline]
 fn builtin(op: OpId) -> Option<BuiltinOp> {
     BuiltinOp::ALL.get((op.to_bits() as usize).wrapping_sub(1)).copied()

@@ -81,6 +81,11 @@ impl Heap {
         true
     }
 
+    /// For before the fabric closes, as a chunk keeps the host's whole memory file alive.
+    pub fn release_spares(&mut self, fabric: &mut Fabric) {
+        self.trim_spares(fabric, 0);
+    }
+
     fn add_chunk(&mut self, fabric: &mut Fabric, bytes: usize, alignment: usize) -> Option<&mut Chunk> {
         let private = || Pages::private(bytes, alignment).ok();
         let mut pages = private().or_else(|| {

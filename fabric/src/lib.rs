@@ -313,6 +313,11 @@ impl Fabric {
         self.shm.is_blocked()
     }
 
+    /// Whether a network has taken frames that it sends only while it is polled.
+    pub fn holds_frames(&self) -> bool {
+        self.networks.as_ref().is_some_and(|networks| networks.holds_frames())
+    }
+
     /// Starts a barrier through the launcher, if the job has a network. Closing a network drops what it
     /// has not sent, so the last word before that cannot go over it.
     pub fn enter_fence(&mut self) -> Result<bool, FabricError> {

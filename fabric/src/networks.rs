@@ -223,6 +223,10 @@ impl Networks {
         Ok(())
     }
 
+    pub fn holds_frames(&self) -> bool {
+        self.nets.iter().any(Net::holds_frames)
+    }
+
     pub fn enter_fence(&mut self) -> Result<(), FabricError> {
         self.fence = Fence::Entered;
         Ok(self.exchange.enter_fence()?)

@@ -32,6 +32,35 @@ impl Pml {
         self.state.active.is_empty() && self.state.requests.iter().all(|(_, request)| is_settled(request))
     }
 
+    /// Whether it is settled, and no network holds a frame that only polling would send.
+    pub fn has_let_go(&self) -> bool {
+        self.is_settled() && !self.fabric.as_ref().is_some_and(Fabric::holds_frames)
+    }
+
+    /// For when it is settled and nobody will take a result: drops all requests, and claimed messages.
+    pub fn forget_requests(&mut self) {
+        let state = &mut self.state;
+        if let Some(fabric) = &mut self.fabric {
+            state.spent_exposures.drain(..).for_each(|send| fabric.conceal(send.to_bits()));
+        }
+        state.requests.clear();
+        state.posted = Default::default();
+        let claimed = |(key, message): (_, &Message)| message.claimed_by.map(|_| key);
+        for key in state.messages.iter().filter_map(claimed).collect::<Vec<_>>() {
+            state.messages.remove(key).into_iter().for_each(|message| state.drop_message(message));
+        }
+        self.flush();
+    }
+
+    /// Closes the transports, and goes on as `next`, which is unused. Keys from before stay stale.
+    pub fn replace(&mut self, next: Pml) {
+        let Pml { fabric, state } = std::mem::replace(self, next);
+        drop(fabric);
+        (self.state.requests, self.state.messages) = (state.requests, state.messages);
+        self.state.requests.clear();
+        self.state.messages.clear();
+    }
+
     /// Asks every peer that has been sent to for word that it has handled all of it.
     pub fn start_drain(&mut self) {
         for id in self.fabric.as_ref().map(Fabric::peers).unwrap_or_default() {

@@ -213,6 +213,16 @@ impl<Kind, T> Slab<Kind, T> {
         }
     }
 
+    /// Removes all but the reserved entries. Unlike in a new table, the old keys then find nothing.
+    pub fn clear(&mut self) {
+        for index in 0..self.slots.len() {
+            let Slot { key, next_vacant, .. } = self.slots[index];
+            if key.index() == index && next_vacant != RESERVED {
+                self.discard(key);
+            }
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Key<Kind>, &T)> {
         let live = self.slots.iter().enumerate().filter(|(index, slot)| slot.key.index() == *index);
         live.map(|(_, slot)| (slot.key, &self[slot.key]))

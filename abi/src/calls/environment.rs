@@ -2,29 +2,34 @@
 
 use std::env;
 use std::ffi::{CStr, c_char};
-use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use weft_comm::Info;
 use weft_engine::{CommId, Guard, INFO_ENV, InfoId, Phase, Result, error};
 use weft_os::{clock, sync};
 
 use crate::constants::*;
-use crate::errors;
+use crate::{at_exit, errors};
 
-const THREAD_LEVELS: [(i32, &str); 4] = [
+pub(super) const THREAD_LEVELS: [(i32, &str); 4] = [
     (MPI_THREAD_SINGLE, "MPI_THREAD_SINGLE"),
     (MPI_THREAD_FUNNELED, "MPI_THREAD_FUNNELED"),
     (MPI_THREAD_SERIALIZED, "MPI_THREAD_SERIALIZED"),
     (MPI_THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE"),
 ];
 
-/// What init was told, and by which thread.
-struct Start {
-    thread_level: i32,
-    thread_token: usize,
-}
+/// What the latest init was told, and by which thread. The engine's lock guards both.
+static THREAD_LEVEL: AtomicI32 = AtomicI32::new(0);
+static MAIN_THREAD: AtomicUsize = AtomicUsize::new(0);
 
-static START: OnceLock<Start> = OnceLock::new();
+/// Follows every call that may start or stop MPI, and updates what is known without the engine.
+pub(super) fn note_life(mpi: &mut Guard) {
+    at_exit::set_resting(mpi.is_resting());
+    if let Some(job) = mpi.job() {
+        errors::WORLD_RANK.get_or_init(|| job.me.index);
+    }
+}
 
 pub fn init(mpi: &mut Guard) -> Result<()> {
     init_thread(mpi, MPI_THREAD_SINGLE).map(drop)
@@ -36,11 +41,12 @@ pub fn init_thread(mpi: &mut Guard, required: i32) -> Result<i32> {
     let (_, level_name) =
         level.ok_or_else(|| error!(Arg, "the level must be one of the MPI_THREAD_ constants"))?;
     mpi.init()?;
-    START.get_or_init(|| Start { thread_level: required, thread_token: sync::thread_token() });
+    note_life(mpi);
+    THREAD_LEVEL.store(required, Relaxed);
+    MAIN_THREAD.store(sync::thread_token(), Relaxed);
     let mut info = environment(own_command_line());
     info.set("thread_level", level_name);
     if let Some(job) = mpi.job() {
-        errors::WORLD_RANK.get_or_init(|| job.me.index);
         info.set("maxprocs", job.size.to_string());
     }
     *mpi.info_mut(INFO_ENV)? = info;
@@ -48,7 +54,9 @@ pub fn init_thread(mpi: &mut Guard, required: i32) -> Result<i32> {
 }
 
 pub fn finalize(mpi: &mut Guard) -> Result<()> {
-    mpi.finalize()
+    let finalized = mpi.finalize();
+    note_life(mpi);
+    finalized
 }
 
 /// It ends the whole job whatever the communicator, as the standard allows.
@@ -57,19 +65,19 @@ pub fn abort(mpi: &mut Guard, _: CommId, code: i32) -> Result<()> {
 }
 
 pub fn initialized(mpi: &mut Guard) -> Result<bool> {
-    Ok(mpi.phase() != Phase::Unstarted)
+    Ok(mpi.world_phase() != Phase::Unstarted)
 }
 
 pub fn finalized(mpi: &mut Guard) -> Result<bool> {
-    Ok(mpi.phase() == Phase::Finalized)
+    Ok(mpi.world_phase() == Phase::Finalized)
 }
 
-pub fn query_thread(_: &mut Guard) -> Result<Option<i32>> {
-    Ok(START.get().map(|start| start.thread_level))
+pub fn query_thread(mpi: &mut Guard) -> Result<i32> {
+    Ok(if mpi.world_phase() == Phase::Running { THREAD_LEVEL.load(Relaxed) } else { MPI_THREAD_MULTIPLE })
 }
 
-pub fn is_thread_main(_: &mut Guard) -> Result<bool> {
-    Ok(START.get().is_some_and(|start| start.thread_token == sync::thread_token()))
+pub fn is_thread_main(mpi: &mut Guard) -> Result<bool> {
+    Ok(mpi.world_phase() == Phase::Running && MAIN_THREAD.load(Relaxed) == sync::thread_token())
 }
 
 /// No job has a parent, since none can spawn another.

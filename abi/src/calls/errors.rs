@@ -57,6 +57,14 @@ pub fn comm_call_errhandler(mpi: &mut Guard, comm: CommId, code: i32) -> Result<
     Ok(())
 }
 
+pub fn session_call_errhandler(mpi: &mut Guard, session: SessionId, code: i32) -> Result<()> {
+    mpi.session(session)?;
+    let line =
+        errors::line(format_args!("MPI_Session_call_errhandler(errorcode={code}): {}", string_of(mpi, code)));
+    errors::call_session_handler(mpi, session, code, &line);
+    Ok(())
+}
+
 fn string_of(mpi: &Guard, code: i32) -> String {
     mpi.added_error_string(code).map_or_else(|| errors::describe(code), String::from)
 }

@@ -21,6 +21,7 @@ pub mod receives;
 pub mod reductions;
 pub mod requests;
 pub mod sends;
+pub mod sessions;
 pub mod shortcuts;
 pub mod topologies;
 pub mod type_constructors;

@@ -1,11 +1,17 @@
-//! Communicators that have no parent. Their members meet on `MPI_COMM_WORLD`, under a tag made from the user's.
+//! Communicators that have no parent.
+//!
+//! Their members meet on a temporary one, whose context each works out from the string tag and the group. That
+//! context is never opened or closed, so its messages are always kept, and it can serve again for the same tag.
 
-use weft_comm::Info;
+use std::sync::Arc;
 
-use super::Bridge;
+use weft_comm::{Communicator, Group, Info};
+use weft_pml::ContextId;
+
 use super::inter::checked_rank;
 use super::topologies::fingerprint;
-use crate::{COMM_WORLD, CommId, ErrhandlerId, GROUP_EMPTY, GroupId, Guard, Result, error};
+use super::{Bridge, CommEntry};
+use crate::{CommId, Engine, ErrhandlerId, GROUP_EMPTY, GroupId, Guard, Result, error};
 
 /// What both calls take beside their groups.
 #[derive(Clone, Copy)]
@@ -16,10 +22,35 @@ pub struct Charter<'a> {
     pub errhandler: ErrhandlerId,
 }
 
-impl Charter<'_> {
-    /// In the upper half of the range, away from the tags that users give to other creations.
-    fn number(self) -> i32 {
-        (fingerprint(self.tag) >> 34 | 1 << 30) as i32
+impl Engine {
+    /// It must be released. The two leaders of an intercommunicator may be a group too, but use other channels.
+    fn meeting_place(&mut self, group: Arc<Group>, charter: Charter) -> Result<CommId> {
+        let rank = group.rank_of(self.me());
+        let rank = rank
+            .ok_or_else(|| error!(Group, "this process is not in the group; only members make the call"))?;
+        let members = group.to_bytes();
+        let [high, low] = [0u8, 1].map(|half| u128::from(fingerprint((half, charter.tag, &members))));
+        let context = ContextId::from_bits(high << 64 | low).point_to_point();
+        let communicator = Communicator::new(context, rank, group, None);
+        let id = self.comms.0.insert(CommEntry::new(communicator, charter.errhandler, ""))?;
+        self.retain_errhandler(charter.errhandler);
+        Ok(id)
+    }
+
+    /// For the leader of `local`. Its communicator must be released.
+    fn bridge_to(
+        &mut self,
+        local: GroupId,
+        (remote, leader): (GroupId, i32),
+        charter: Charter,
+    ) -> Result<Bridge> {
+        let remote = self.group(remote)?;
+        let (me, other) = (self.me(), remote.process(checked_rank("remote_leader", leader, remote)?));
+        if self.group(local)?.contains(other) {
+            return Err(error!(Group, "the remote leader is in the local group; the two must be disjoint"));
+        }
+        let comm = self.meeting_place(Arc::new(Group::from_iter([me.min(other), me.max(other)])), charter)?;
+        Ok(Bridge { comm, remote_leader: (me < other).into(), tag: 0 })
     }
 }
 
@@ -28,37 +59,34 @@ impl Guard<'_> {
         if group == GROUP_EMPTY {
             return Ok(CommId::NULL);
         }
-        if self.group_rank(group)?.is_none() {
-            return Err(error!(Group, "this process is not in the group; only members make the call"));
+        let (group, job) = (self.group(group)?.clone(), self.running_job());
+        if group.processes().filter(|process| process.job == job.me.job).count() == job.size as usize {
+            self.muster();
         }
-        let comm = self.create_comm_in_group(COMM_WORLD, group, charter.number())?;
-        self.apply_charter(comm, charter)
+        let place = self.meeting_place(group, charter)?;
+        let created = self.dup_comm(place, charter.hints);
+        self.release_comm(place);
+        created
     }
 
     /// Each group comes with the rank of its leader. The remote ones are significant at the local leader.
     pub fn create_intercomm_from_groups(
         &mut self,
         (local, leader): (GroupId, i32),
-        (remote, remote_leader): (GroupId, i32),
+        remote: (GroupId, i32),
         charter: Charter,
     ) -> Result<CommId> {
-        if local == GROUP_EMPTY || remote == GROUP_EMPTY {
+        if local == GROUP_EMPTY || remote.0 == GROUP_EMPTY {
             return Ok(CommId::NULL);
         }
-        let bridge = self.group(remote).and_then(|remote| {
-            let process = remote.process(checked_rank("remote_leader", remote_leader, remote)?);
-            let in_world = self.comm(COMM_WORLD)?.local().rank_of(process);
-            let in_world = in_world.ok_or_else(|| error!(Group, "the remote leader is of another job"))?;
-            Ok(Bridge { comm: COMM_WORLD, remote_leader: in_world as i32, tag: charter.number() })
-        });
         let own = self.create_comm_from_group(local, charter)?;
-        let joined = self.create_intercomm(own, leader, bridge);
+        let bridge = match self.comm(own)?.rank() as i32 == leader {
+            true => self.bridge_to(local, remote, charter),
+            false => Err(error!(Intern, "only the leader has a bridge")),
+        };
+        let joined = self.create_intercomm(own, leader, bridge.clone());
+        bridge.into_iter().for_each(|bridge| self.release_comm(bridge.comm));
         self.drop_handle(own);
-        self.apply_charter(joined?, charter)
-    }
-
-    fn apply_charter(&mut self, comm: CommId, charter: Charter) -> Result<CommId> {
-        self.set_comm_errhandler(comm, charter.errhandler)?;
-        self.set_comm_hints(comm, charter.hints).map(|()| comm)
+        joined.and_then(|comm| self.set_comm_hints(comm, charter.hints).map(|()| comm))
     }
 }

@@ -4,16 +4,15 @@ mod creation;
 mod from_groups;
 mod hints;
 mod inter;
+mod predefined;
 mod split;
 mod topologies;
 
 use std::ops::Deref;
-use std::sync::Arc;
 
 use weft_coll::algorithms::barrier;
-use weft_comm::{Attributes, Communicator, Group, Info};
-use weft_pmi::ProcessId;
-use weft_pml::{ContextId, Slab};
+use weft_comm::{Attributes, Communicator, Info};
+use weft_pml::Slab;
 
 pub use from_groups::Charter;
 pub use inter::Bridge;
@@ -22,10 +21,7 @@ pub use topologies::EdgeList;
 
 use crate::collectives::Site;
 use crate::point_to_point::negative_tag;
-use crate::{
-    COMM_SELF, COMM_WORLD, CommId, ERRORS_ARE_FATAL, Engine, ErrhandlerId, Error, Guard, Holder, Result,
-    error, kind,
-};
+use crate::{COMM_SELF, COMM_WORLD, CommId, Engine, ErrhandlerId, Error, Guard, Holder, Result, error, kind};
 
 /// A communicator, and what the user has attached to it.
 pub struct CommEntry {
@@ -116,7 +112,10 @@ fn no_such_comm(id: CommId) -> Error {
     match id {
         _ if id.is_null() => error!(Comm, "comm is MPI_COMM_NULL"),
         _ if id == COMM_WORLD || id == COMM_SELF => {
-            error!(Comm, "comm exists only between MPI_Init and MPI_Finalize")
+            error!(
+                Comm,
+                "comm exists only between MPI_Init and MPI_Finalize; in a session, use MPI_Comm_create_from_group"
+            )
         }
         _ => error!(Comm, "comm is freed, not yet complete, or no communicator"),
     }
@@ -136,25 +135,6 @@ impl Engine {
     /// The error handler of a communicator, also of one that is freed but still held.
     pub fn comm_errhandler(&self, id: CommId) -> Option<ErrhandlerId> {
         self.comms.held(id).map(|entry| entry.errhandler)
-    }
-
-    /// Makes `MPI_COMM_WORLD` and `MPI_COMM_SELF`, and opens their contexts.
-    pub(crate) fn create_predefined_comms(&mut self, me: ProcessId, job_size: u32) {
-        let predefined = [
-            (
-                COMM_WORLD,
-                "MPI_COMM_WORLD",
-                ContextId::world(me.job),
-                me.index,
-                Group::whole_job(me.job, job_size),
-            ),
-            (COMM_SELF, "MPI_COMM_SELF", ContextId::alone(me), 0, Group::from_iter([me])),
-        ];
-        for (id, name, context, rank, group) in predefined {
-            let communicator = Communicator::new(context, rank, Arc::new(group), None);
-            self.comms.0.define(id, CommEntry::new(communicator, ERRORS_ARE_FATAL, name));
-            self.open_comm(id);
-        }
     }
 
     /// Keeps a live communicator and its context, even if the user frees it, until it is released.

@@ -59,6 +59,18 @@ impl Default for Datatypes {
     }
 }
 
+impl Datatypes {
+    /// Leaves the named types, as they were at first.
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.unnamed.clear();
+        for named in Predefined::ALL {
+            let entry = &mut self.entries[named_type(named)];
+            *entry = TypeEntry::new(entry.datatype.clone(), true);
+        }
+    }
+}
+
 pub const fn named_type(named: Predefined) -> TypeId {
     TypeId::predefined(1 + named as u32)
 }

@@ -47,6 +47,13 @@ pub(crate) struct Requests {
     last_failed: Option<CommId>,
 }
 
+impl Requests {
+    pub fn clear(&mut self) {
+        self.table.clear();
+        (self.lingering, self.last_failed) = Default::default();
+    }
+}
+
 impl RequestId {
     #[inline(always)]
     pub(crate) fn plain(key: RequestKey) -> RequestId {

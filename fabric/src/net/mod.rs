@@ -182,6 +182,10 @@ impl Net {
         })
     }
 
+    pub fn holds_frames(&self) -> bool {
+        self.state.links.iter().any(|link| link.staged > 0)
+    }
+
     pub fn has_room(&self, link: u32, frames: usize) -> bool {
         self.state.links[link as usize].staged + frames as u32 <= PROMPT_LOANS
     }
