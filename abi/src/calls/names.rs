@@ -1,16 +1,11 @@
-//! Publishing ports under names.
+//! Publishing ports under names. No info key means anything here.
 
 use weft_engine::{Guard, InfoId, Result, error};
 
 use crate::constants::MPI_MAX_PORT_NAME;
 
-/// No key means anything here.
-fn check_info(mpi: &Guard, info: InfoId) -> Result<()> {
-    if info == InfoId::NULL { Ok(()) } else { mpi.info(info).map(drop) }
-}
-
 pub fn publish_name(mpi: &mut Guard, service_name: &str, info: InfoId, port_name: &str) -> Result<()> {
-    check_info(mpi, info)?;
+    mpi.hints(info)?;
     // A lookup could return only a part of it.
     if port_name.len() >= MPI_MAX_PORT_NAME as usize {
         return Err(error!(Port, "port_name is longer than MPI_MAX_PORT_NAME; give one from MPI_Open_port"));
@@ -19,11 +14,11 @@ pub fn publish_name(mpi: &mut Guard, service_name: &str, info: InfoId, port_name
 }
 
 pub fn unpublish_name(mpi: &mut Guard, service_name: &str, info: InfoId, port_name: &str) -> Result<()> {
-    check_info(mpi, info)?;
+    mpi.hints(info)?;
     mpi.unpublish_name(service_name, port_name)
 }
 
 pub fn lookup_name(mpi: &mut Guard, service_name: &str, info: InfoId) -> Result<String> {
-    check_info(mpi, info)?;
+    mpi.hints(info)?;
     mpi.lookup_name(service_name)
 }

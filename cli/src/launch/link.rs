@@ -100,7 +100,7 @@ pub enum Order {
         ticket: u64,
         news: SpawnNews,
     },
-    /// Asks for [`Report::Absent`] if some rank has never initialised MPI.
+    /// Asks for [`Report::Absent`] if some rank has never been admitted.
     RollCall,
     /// This and the rest are for helpers. Try the next host.
     Probe(Offer),

@@ -132,7 +132,7 @@ impl Door {
     }
 
     pub fn have_all_joined(&self) -> bool {
-        self.seats.values().all(|seat| seat.musters > 0)
+        self.seats.values().all(|seat| seat.joins > 0)
     }
 
     pub fn have_all_finalized(&self) -> bool {
