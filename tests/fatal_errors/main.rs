@@ -29,3 +29,19 @@ fn a_call_outside_init_and_finalize_says_so() {
         assert!(!outcome.status.success() && outcome.stderr.lines().any(explains), "{outcome}");
     }
 }
+
+#[test]
+fn mistakes_with_sessions_end_the_job_instead_of_hanging_it() {
+    let program = compile(&source("tests/fatal_errors/session.c"));
+    for (mistake, words) in [
+        ("absent", "rank 1 exited without calling MPI_Init, which other ranks did, or without joining"),
+        ("no-init", "rank 1 exited without calling MPI_Init"),
+        ("open", "rank 1 ended without calling MPI_Finalize or MPI_Session_finalize"),
+        ("world", "MPI_Comm_size(comm=MPI_COMM_WORLD): MPI_ERR_COMM: comm exists only between MPI_Init"),
+        ("finalize", "no MPI_Init is in force"),
+        ("stale", "MPI_ERR_SESSION: session is finalized"),
+    ] {
+        let outcome = mpiexec(2).arg(&program).arg(mistake).run().says(words);
+        assert!(!outcome.status.success(), "{outcome}");
+    }
+}

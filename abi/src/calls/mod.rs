@@ -17,6 +17,7 @@ pub mod memory;
 pub mod names;
 pub mod neighbours;
 pub mod packing;
+pub mod partitions;
 pub mod receives;
 pub mod reductions;
 pub mod requests;

@@ -28,6 +28,8 @@ pub(crate) enum Purpose {
     Leaders,
     /// All members take part, and the tag counts the communicator's persistent collectives.
     Persistent,
+    /// Two members match a partitioned send and receive, with a tag of the user's.
+    Partitioned,
 }
 
 pub(super) struct CommLink<'a> {
@@ -48,7 +50,7 @@ impl CommLink<'_> {
     #[inline]
     fn envelope(&self, sender: u32, peer: Peer) -> Envelope {
         let lane = (self.channel.purpose as u32) << 1 | u32::from(matches!(peer, Peer::Remote(_)));
-        let source = (sender << 3 | lane) as i32;
+        let source = (sender << 4 | lane) as i32;
         Envelope { context: self.comm.context().collective(), source, tag: self.channel.tag }
     }
 }

@@ -3,6 +3,7 @@
 //! Their members meet on a temporary one, whose context each works out from the string tag and the group. That
 //! context is never opened or closed, so its messages are always kept, and it can serve again for the same tag.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use weft_comm::{Communicator, Group, Info};
@@ -22,15 +23,19 @@ pub struct Charter<'a> {
     pub errhandler: ErrhandlerId,
 }
 
+/// A context that all who know `name` agree on. It must never be opened or closed.
+pub(crate) fn named_context(name: impl Hash) -> ContextId {
+    let [high, low] = [0u8, 1].map(|half| u128::from(fingerprint((half, &name))));
+    ContextId::from_bits(high << 64 | low).point_to_point()
+}
+
 impl Engine {
     /// It must be released. The two leaders of an intercommunicator may be a group too, but use other channels.
     fn meeting_place(&mut self, group: Arc<Group>, charter: Charter) -> Result<CommId> {
         let rank = group.rank_of(self.me());
         let rank = rank
             .ok_or_else(|| error!(Group, "this process is not in the group; only members make the call"))?;
-        let members = group.to_bytes();
-        let [high, low] = [0u8, 1].map(|half| u128::from(fingerprint((half, charter.tag, &members))));
-        let context = ContextId::from_bits(high << 64 | low).point_to_point();
+        let context = named_context((charter.tag, group.to_bytes()));
         let communicator = Communicator::new(context, rank, group, None);
         let id = self.comms.0.insert(CommEntry::new(communicator, charter.errhandler, ""))?;
         self.retain_errhandler(charter.errhandler);

@@ -15,6 +15,7 @@ use weft_comm::{Attributes, Communicator, Info};
 use weft_pml::Slab;
 
 pub use from_groups::Charter;
+pub(crate) use from_groups::named_context;
 pub use inter::Bridge;
 pub use split::SplitType;
 pub use topologies::EdgeList;

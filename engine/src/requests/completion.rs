@@ -29,7 +29,7 @@ impl From<Status> for Outcome {
 
 impl Readiness {
     #[inline(always)]
-    fn of(complete: bool) -> Readiness {
+    pub(super) fn of(complete: bool) -> Readiness {
         if complete { Readiness::Complete } else { Readiness::Pending }
     }
 }
@@ -46,8 +46,12 @@ impl Engine {
 
     #[inline(never)]
     fn compound_readiness(&mut self, id: RequestId) -> Result<Readiness> {
-        let complete = match *self.requests.table.get(id.compound()).ok_or_else(|| no_such_request(id))? {
-            Compound::Persistent(ref persistent) => return self.readiness(persistent.active),
+        let complete = match *self.requests.table.get_mut(id.compound()).ok_or_else(|| no_such_request(id))? {
+            Compound::Persistent(ref persistent) => {
+                let active = persistent.active;
+                return self.readiness(active);
+            }
+            Compound::Partitioned(ref mut request) => return Ok(request.readiness(&mut self.pml)),
             Compound::Flush { sends } => self.has_flushed(sends),
             Compound::Finished(_) => true,
             Compound::Task { ref result, .. } => result.is_some(),
@@ -140,6 +144,10 @@ impl Guard<'_> {
             return self.conclude(&mut active);
         }
         let mut outcome = self.inspect(*request);
+        if let Ok(Compound::Partitioned(partitioned)) = self.compound(*request) {
+            partitioned.is_active = false;
+            return outcome;
+        }
         match self.requests.table.remove(std::mem::replace(request, RequestId::NULL).compound()) {
             Some(Compound::Task { comm, .. }) => self.let_go(comm, outcome.error.is_some()),
             Some(Compound::Generalized(entry)) => outcome.error = outcome.error.or(entry.free(self).err()),
@@ -153,6 +161,7 @@ impl Guard<'_> {
     pub fn inspect(&mut self, id: RequestId) -> Outcome {
         let key = match self.requests.table.get(id.compound()) {
             Some(Compound::Persistent(persistent)) => return self.inspect(persistent.active),
+            Some(Compound::Partitioned(request)) => return request.outcome(),
             Some(Compound::Generalized(entry)) => return entry.clone().query(self),
             Some(&Compound::Finished(status)) => return status.into(),
             Some(Compound::Task { result: Some(Err(error)), .. }) => {
@@ -186,6 +195,11 @@ impl Guard<'_> {
                 return self.cancel(active);
             }
             Compound::Generalized(ref entry) => return entry.clone().cancel(self),
+            Compound::Partitioned(ref request) => {
+                return Err(
+                    error!(Request, "request is partitioned, and cannot be cancelled").on(request.comm)
+                );
+            }
             Compound::Task { .. } => {
                 return Err(error!(Request, "request is a collective's, and cannot be cancelled"));
             }
@@ -216,6 +230,7 @@ impl Guard<'_> {
         match self.requests.table.remove(id.compound()) {
             Some(Compound::Generalized(entry)) => return entry.free(self),
             Some(Compound::Task { comm, .. }) => self.release_comm(comm),
+            Some(Compound::Partitioned(request)) => self.release_comm(request.comm),
             Some(Compound::Persistent(persistent)) => {
                 self.release_comm(persistent.comm);
                 if !persistent.active.is_null() {

@@ -3,6 +3,7 @@
 mod completion;
 mod exchange;
 mod generalized;
+mod partitioned;
 mod persistent;
 
 use weft_pml::{KEY_BITS, Key, RequestKey, Slab};
@@ -35,6 +36,7 @@ pub(crate) enum Compound {
     },
     Exchange(exchange::Exchange),
     Persistent(Box<persistent::Persistent>),
+    Partitioned(Box<partitioned::Partitioned>),
     Generalized(generalized::Entry),
 }
 
@@ -45,6 +47,8 @@ pub(crate) struct Requests {
     lingering: Vec<Compound>,
     /// The communicator of the last request that failed, held until its handler has surely run.
     last_failed: Option<CommId>,
+    /// How many partitioned requests have been made.
+    partitioned: u64,
 }
 
 impl Requests {

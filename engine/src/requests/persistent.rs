@@ -52,6 +52,9 @@ impl Engine {
                 Err(error!(Request, "request is a started collective's; wait for it first")
                     .on(persistent.comm))
             }
+            Some(Compound::Partitioned(request)) if request.is_active => {
+                Err(error!(Request, "request is partitioned and started; wait for it first").on(request.comm))
+            }
             _ => Ok(()),
         }
     }
@@ -75,7 +78,10 @@ impl Engine {
 
 impl Guard<'_> {
     pub fn start(&mut self, id: RequestId) -> Result<()> {
-        let &mut Persistent { comm, active, ref operation } = self.persistent(id)?;
+        let &mut Persistent { comm, active, ref operation } = match self.persistent(id) {
+            Ok(persistent) => persistent,
+            Err(error) => return self.start_partitioned(id).unwrap_or(Err(error)),
+        };
         if !active.is_null() {
             return Err(error!(Request, "request is started already; wait for it first").on(comm));
         }
