@@ -1,6 +1,7 @@
 /* Partitioned sends and receives around a ring, so that one rank also tries them with itself.
  * ranks: 1 3
- * env: WEFT_SHM_CROSS_COPY=off */
+ * env: WEFT_SHM_CROSS_COPY=off
+ * env: WEFT_PROGRESS_THREAD=1 */
 #include "check.h"
 #include <pthread.h>
 

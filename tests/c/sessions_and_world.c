@@ -1,5 +1,6 @@
 /* Sessions before, during, across and after the world model, which starts again while only some ranks have one.
- * ranks: 1 3 */
+ * ranks: 1 3
+ * env: WEFT_PROGRESS_THREAD=1 */
 #include "sessions.h"
 
 static char unwanted[200000];

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, SocketType};
 use rustix::thread::{CpuSet, sched_getaffinity};
 use weft_pmi::control::Address;
-use weft_tests::{Run, mpiexec, prefix, tool};
+use weft_tests::{Run, compile, mpiexec, prefix, source, tool};
 
 use crate::{RANK, mpi, script, shell, wrapped};
 
@@ -30,6 +30,21 @@ fn a_program_by_itself_is_a_job_of_one() {
 fn a_colon_list_is_one_job() {
     let outcome = mpi(1, &["greet", ":", "-n", "2"]).arg(&*RANK).arg("greet").run().success();
     assert_eq!(outcome.sorted_lines(), ["rank 0 of 3, app 0", "rank 1 of 3, app 1", "rank 2 of 3, app 1"]);
+}
+
+#[test]
+fn each_program_of_a_colon_list_is_a_process_set() {
+    let program = compile(&source("tests/c/sessions.c"));
+    let first = mpiexec(1).args(["env", "PROGRAM_RANKS=1"]).arg(&program);
+    let both = first.args([":", "-n", "2", "env", "PROGRAM_RANKS=2"]).arg(&program);
+    assert_eq!(both.run().success().stdout, "ok\n");
+}
+
+#[test]
+fn a_program_by_itself_can_start_mpi_again() {
+    for file in ["tests/c/init_again.c", "tests/c/sessions_and_world.c"] {
+        assert_eq!(Run::new(compile(&source(file))).run().success().stdout, "ok\n");
+    }
 }
 
 #[test]
