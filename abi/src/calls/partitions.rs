@@ -16,7 +16,10 @@ unsafe fn whole(
     if partitions < 0 {
         return Err(error!(Arg, "partitions is {partitions}, but must not be negative"));
     }
-    let total = if count < 0 { count } else { count.saturating_mul(partitions.into()) };
+    let total = if count < 0 { Some(count) } else { count.checked_mul(partitions.into()) };
+    let total = total.ok_or_else(|| {
+        error!(Count, "the count is {count}; for {partitions} partitions, the total does not fit in 63 bits")
+    })?;
     // SAFETY: the caller's promise.
     Ok((unsafe { mpi.buffer(buf, total, datatype) }?, partitions as usize))
 }
