@@ -48,7 +48,7 @@ static void bad_calls(void)
 static void unequal_totals(int sent, int received, int error_class)
 {
     MPI_Request pair[2];
-    room[0] = -1;
+    room[0] = room[10] = -1;
     CHECK_OK(MPI_Psend_init(data, 2, sent / 2, MPI_INT, other, 0, comm, MPI_INFO_NULL, &pair[0]));
     CHECK_OK(MPI_Precv_init(room, 1, received, MPI_INT, other, 0, comm, MPI_INFO_NULL, &pair[1]));
     for (int round = 0; round < 2; round++) {
@@ -57,7 +57,7 @@ static void unequal_totals(int sent, int received, int error_class)
         CHECK_OK(MPI_Wait(&pair[0], MPI_STATUS_IGNORE));
         CHECK_CLASS(MPI_Wait(&pair[1], MPI_STATUS_IGNORE), error_class);
     }
-    CHECK_EQ(room[0], -1);
+    CHECK(room[0] == (sent > received ? -1 : data[0]) && room[10] == -1);
     CHECK_OK(MPI_Request_free(&pair[0]));
     CHECK_OK(MPI_Request_free(&pair[1]));
 }
@@ -89,7 +89,7 @@ int main(void)
     bad_inits();
     bad_calls();
     unequal_totals(40000, 10, MPI_ERR_TRUNCATE);
-    unequal_totals(10, 11, MPI_ERR_COUNT);
+    unequal_totals(10, 11, MPI_SUCCESS);
     with_nobody();
     CHECK_OK(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN));
     CHECK_OK(MPI_Send_init(data, 1, MPI_INT, other, 0, comm, &plain));

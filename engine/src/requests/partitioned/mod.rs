@@ -42,6 +42,10 @@ impl Terms {
         }
     }
 
+    fn bytes(self) -> usize {
+        self.partitions * self.partition_bytes
+    }
+
     fn envelope(self, partition: usize) -> Envelope {
         Envelope { context: self.context, source: 0, tag: partition as i32 }
     }

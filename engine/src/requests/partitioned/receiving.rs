@@ -4,7 +4,7 @@ use weft_datatype::Buffer;
 use weft_pml::{Pml, RequestKey};
 
 use super::{Outcome, Terms};
-use crate::{Class, Error, Partner, Result, Status};
+use crate::{Error, Partner, Result, Status, error};
 
 pub(super) struct Receiving {
     from: Partner,
@@ -29,17 +29,15 @@ impl Receiving {
     }
 
     fn check_total(&self, terms: Terms) -> Result<()> {
-        let (sent, room) = (terms.partitions * terms.partition_bytes, self.buffer.len());
-        if sent == room {
+        let (sent, room) = (terms.bytes(), self.buffer.len());
+        if sent <= room {
             return Ok(());
         }
         let Partner { rank, tag, .. } = self.from;
-        Err(Error::new(
-            if sent > room { Class::Truncate } else { Class::Count },
-            format_args!(
-                "the partitions hold {room} bytes in all, but those that rank {rank} sends with tag {tag} hold \
-                 {sent}; the two must be equal"
-            ),
+        Err(error!(
+            Truncate,
+            "the partitions hold {room} bytes in all, but those that rank {rank} sends with tag {tag} hold {sent}; \
+             make the two equal"
         ))
     }
 
@@ -69,14 +67,18 @@ impl Receiving {
     pub fn has_arrived(&self, pml: &Pml, partition: usize, partitions: usize) -> Result<bool> {
         self.fault.clone().map_or(Ok(()), Err)?;
         let Some(terms) = self.terms else { return Ok(false) };
-        // Both sides cut one length evenly, which also gives an answer if that is 0.
-        let first = partition * terms.partitions / partitions;
-        let end = ((partition + 1) * terms.partitions).div_ceil(partitions);
+        let bytes = self.buffer.len() / partitions;
+        let (first, end) = match terms.partition_bytes {
+            0 => (0, terms.partitions),
+            each => {
+                (partition * bytes / each, ((partition + 1) * bytes).div_ceil(each).min(terms.partitions))
+            }
+        };
         Ok((first.max(self.taken)..end).all(|at| pml.is_complete(self.receives[at]) == Some(true)))
     }
 
     pub fn outcome(&self) -> Outcome {
-        let bytes = if self.fault.is_none() { self.buffer.len() as u64 } else { 0 };
+        let bytes = self.terms.filter(|_| self.fault.is_none()).map_or(0, Terms::bytes) as u64;
         let status = Status { source: self.from.rank, tag: self.from.tag, bytes, cancelled: false };
         Outcome { status, error: self.fault.clone().map(|fault| fault.on(self.from.comm)) }
     }
