@@ -1,5 +1,5 @@
 /* With WEFT_PROGRESS_THREAD, operations complete while a rank makes no call. The thread takes no signal, sleeps
- * when idle, does no harm to a child of fork, and ends at MPI_Finalize.
+ * when idle, does no harm to a child of fork, ends at MPI_Finalize, and comes again with the next MPI_Init.
  * ranks: 2 3 */
 #define _GNU_SOURCE
 #include <glob.h>
@@ -136,8 +136,10 @@ int main(void)
     MPI_Op_free(&op);
     check_manners();
     fork_children();
-    check_finish();
+    MPI_Finalize();
     while (find_thread())
         usleep(1000);
-    return 0;
+    check_start(&rank, &size);
+    transfer(0, 0);
+    return check_finish();
 }

@@ -16,6 +16,7 @@ typedef struct {
     int number;
     uint64_t random;
     MPI_Comm comm;
+    MPI_Request flush;
 } Thread;
 
 static int peer;
@@ -146,14 +147,17 @@ static void use_pool(Thread *thread)
     release(&out);
 }
 
+/* A flush also waits for other threads' messages, whose receivers may be flushing too. So a thread blocks on
+ * one only when its script is over. */
 static void flush_buffer(Thread *thread)
 {
-    MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    int is_done;
     Buffer out = outgoing(SMALL, DENSE, 1);
     MPI_Bsend(DATA(out), peer, 0, thread->comm);
     CHECK(next_is(SMALL, 1, peer, 0, thread->comm));
-    MPI_Buffer_iflush(requests);
-    complete(thread, requests, NULL);
+    MPI_Test(&thread->flush, &is_done, MPI_STATUS_IGNORE);
+    if (is_done)
+        MPI_Buffer_iflush(&thread->flush);
     release(&out);
 }
 
@@ -332,6 +336,7 @@ static void *follow_script(void *thread)
     };
     for (int step = 0; step < STEPS; step++)
         steps[below(thread, COUNT_OF(steps))](thread);
+    MPI_Wait(&((Thread *)thread)->flush, MPI_STATUS_IGNORE);
     return NULL;
 }
 
@@ -340,7 +345,7 @@ static void run_seed(uint64_t seed)
     Thread threads[THREADS];
     pthread_t handles[THREADS];
     for (int i = 0; i < THREADS; i++) {
-        threads[i] = (Thread){.number = i, .random = next_random(&seed)};
+        threads[i] = (Thread){.number = i, .random = next_random(&seed), .flush = MPI_REQUEST_NULL};
         MPI_Comm_dup(WORLD, &threads[i].comm);
     }
     for (int i = 0; i < THREADS; i++)
