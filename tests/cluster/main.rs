@@ -146,3 +146,18 @@ fn a_laptop_with_only_loopback_can_use_tcp() {
     let wrong = laptop.mpiexec().env("WEFT_TRANSPORT", "ofi:tcp").env("WEFT_IFACE", "eth9");
     wrong.args(["-n", "2"]).arg(&*EXCHANGE).run().exits_with(1).says("eth9").says("lo 127.0.0.1/8");
 }
+
+#[test]
+fn ranks_spawn_on_other_hosts_and_so_do_their_children() {
+    let (cluster, kin) = (Cluster::new(), compile(&source("tests/launcher/kin.c")));
+    let line = "spawn ; 1 host=node1 -- kin spawn , 2 host=node2,node3 -- kin echo $R$(uname\t-n) part , part ; part";
+    let words = || line.split(' ').map(|word| if word == "kin" { kin.as_os_str() } else { word.as_ref() });
+    for mpiexec in [cluster.mpiexec(), cluster.mpiexec_with(&["--host", "node4"])] {
+        let outcome = mpiexec.arg(&kin).args(words()).run().success();
+        assert_eq!(outcome.sorted_lines(), ["0node2", "1node3"], "{outcome}");
+        cluster.assert_idle_within(TO_END);
+    }
+    // A job that began on one machine, and so on loopback.
+    let outcome = cluster.mpiexec_with(&["-n", "2"]).arg(&kin).args(words()).run().success();
+    assert_eq!(outcome.sorted_lines(), ["0node2", "1node3"], "{outcome}");
+}

@@ -154,8 +154,11 @@ impl Cluster {
 
     /// Two ranks on each node.
     pub fn mpiexec(&self) -> Run {
-        let hosts = ["--host", &NODES.join(","), "-n", "8"];
-        self.head.mpiexec().arg("--launch-agent").arg(self.agent()).args(hosts)
+        self.mpiexec_with(&["--host", &NODES.join(","), "-n", "8"])
+    }
+
+    pub fn mpiexec_with(&self, options: &[&str]) -> Run {
+        self.head.mpiexec().arg("--launch-agent").arg(self.agent()).args(options)
     }
 
     #[track_caller]

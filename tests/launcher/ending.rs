@@ -58,7 +58,7 @@ impl Drop for Traces {
 
 /// Runs a job, and checks that nothing is left by the time that the launcher exits.
 #[track_caller]
-fn to_the_end(job: Run) -> Outcome {
+pub fn to_the_end(job: Run) -> Outcome {
     let (traces, job) = Traces::follow(job);
     let outcome = job.finish();
     traces.assert_gone(Duration::ZERO);

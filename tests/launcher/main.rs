@@ -4,6 +4,7 @@ mod bad_input;
 mod ending;
 mod hosts;
 mod output;
+mod spawning;
 mod starting;
 
 use std::path::PathBuf;
