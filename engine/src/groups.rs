@@ -21,6 +21,10 @@ impl Groups {
     pub fn clear(&mut self) {
         self.0.clear();
     }
+
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Group>> {
+        self.0.iter().map(|(_, group)| group)
+    }
 }
 
 impl From<GroupError> for Error {
@@ -46,8 +50,10 @@ impl Engine {
     /// `MPI_GROUP_EMPTY` may be freed too, since constructors return it.
     pub fn free_group(&mut self, id: GroupId) -> Result<()> {
         self.group(id)?;
-        if id != GROUP_EMPTY {
-            self.groups.0.remove(id);
+        if id != GROUP_EMPTY
+            && let Some(group) = self.groups.0.remove(id)
+        {
+            self.review_jobs_of(&group);
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ mod error_codes;
 mod groups;
 mod ids;
 mod infos;
+mod jobs;
 mod life;
 mod lock;
 mod memory;
@@ -40,6 +41,7 @@ pub use datatypes::{Packed, Representation, TypeEntry, named_type};
 pub use errhandlers::{Handler, HandlerKind, UserHandler};
 pub use error::{Class, Error, Result};
 pub use ids::*;
+pub use jobs::Brood;
 pub use life::Phase;
 pub use lock::{Lock, Locked, Protected};
 pub use ops::OpFunction;
@@ -48,6 +50,8 @@ pub use requests::{Generalized, Outcome, Readiness};
 pub use sessions::{PROCESS_SETS, Session};
 pub use status::{ANY_SOURCE, ANY_TAG, PROC_NULL, ROOT, Status, UNDEFINED};
 pub use weft_coll::{Collective, Operands};
+
+pub use weft_pmi::Program;
 
 pub type Guard<'a> = Locked<'a, Engine>;
 
@@ -73,6 +77,7 @@ pub struct Engine {
     errhandlers: errhandlers::Errhandlers,
     error_codes: error_codes::ErrorCodes,
     infos: infos::Infos,
+    jobs: jobs::Jobs,
     keyvals: attributes::Keyvals,
     names: names::Published,
     statistics: statistics::Statistics,

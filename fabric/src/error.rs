@@ -34,6 +34,10 @@ pub enum FabricError {
     Mismatch { ours: String, theirs: String, index: u32, host: String },
     #[error("{}: the link to {peer} over {transport} ({device}) failed: {cause}", host_name())]
     Link { peer: String, transport: String, device: String, cause: String },
+    #[error("{}: cannot link to another job: {}; check `ulimit -n`", host_name(), .0)]
+    OtherJobs(io::Error),
+    #[error("lost {process}, on {host}: {cause}")]
+    Lost { process: ProcessId, host: String, cause: String },
     #[error(transparent)]
     Launcher(#[from] PmiError),
     #[error(transparent)]

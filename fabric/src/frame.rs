@@ -46,6 +46,19 @@ pub trait Sink {
 
     /// Frames may have been lost.
     fn fail(&mut self, error: crate::FabricError);
+
+    /// This and the rest concern links to other jobs. Whether it is too early to end one.
+    fn is_busy_with(&self, _peer: PeerId) -> bool {
+        false
+    }
+
+    /// No frame comes from the peer any more, and those sent to it are dropped.
+    fn parted(&mut self, _peer: PeerId) {}
+
+    /// Returns whether the id of a peer that has parted may be given to another.
+    fn forget(&mut self, _peer: PeerId) -> bool {
+        true
+    }
 }
 
 /// A transfer straight between two buffers.

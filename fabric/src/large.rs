@@ -14,14 +14,16 @@ impl Fabric {
 
     /// Direct access to `bytes` at a peer's `address`, if this process has it.
     pub fn direct(&mut self, peer: PeerId, address: u64, bytes: usize) -> Option<Direct<'_>> {
-        let reaches = self.shm.has_link(peer)
-            && (self.shm.reaches(peer.link()) || self.shm.locate(peer.link(), address, bytes).is_some());
-        reaches.then(|| Direct { shm: &mut self.shm, link: peer.link() })
+        let (shm, link) = match self.shm.has_link(peer) {
+            true => (&mut self.shm, peer.link()),
+            false => self.foreign.as_mut()?.memory(peer)?,
+        };
+        (shm.reaches(link) || shm.locate(link, address, bytes).is_some()).then_some(Direct { shm, link })
     }
 
-    /// A counter from which this process and the sender of a large message claim its pieces.
-    pub fn open_tally(&mut self) -> Option<Tally> {
-        self.shm.open_tally()
+    /// A counter from which this process and the `sender` of a large message claim its pieces.
+    pub fn open_tally(&mut self, sender: PeerId) -> Option<Tally> {
+        self.shm.has_link(sender).then(|| self.shm.open_tally())?
     }
 
     /// Every byte must have been claimed.

@@ -4,6 +4,7 @@
 
 mod c_interface;
 mod error;
+mod foreign;
 mod frame;
 mod heap;
 mod large;
@@ -27,6 +28,8 @@ use weft_os::settings;
 use weft_pmi::{Exchange, Job, ProcessId};
 
 pub use error::FabricError;
+use foreign::Foreign;
+pub use foreign::{Call, Card, Line, Port, Standing};
 pub use frame::{Bulk, Flow, Frame, Keys, Limits, MAX_HEAD_WORDS, PeerId, Sink, TINY_BYTES, Urgency, Word};
 pub use heap::Heap;
 pub use large::Direct;
@@ -67,8 +70,11 @@ pub struct Fabric {
     /// A process always reaches itself this way.
     shm: Shm,
     shm_joins_host: bool,
+    shm_options: shm::Options,
     networks: Option<Box<Networks>>,
-    /// With a network, the socket that stands for the doorbell, since a futex cannot be polled.
+    /// Once this process has met another job.
+    foreign: Option<Box<Foreign>>,
+    /// With either, the socket that stands for the doorbell, since a futex cannot be polled.
     knocker: Option<Arc<Knocker>>,
 }
 
@@ -114,15 +120,36 @@ impl Fabric {
                 )?
             }
         };
-        Ok(Fabric { job: job.clone(), known: Vec::new(), shm, shm_joins_host, networks: None, knocker: None })
+        Ok(Fabric {
+            job: job.clone(),
+            known: Vec::new(),
+            shm,
+            shm_joins_host,
+            shm_options: options,
+            networks: None,
+            foreign: None,
+            knocker: None,
+        })
     }
 
     fn add_networks(&mut self, devices: Devices, exchange: Box<dyn Exchange>) -> Result<(), FabricError> {
         let networks = Networks::new(devices, exchange, &self.job, self.shm.most_links())?;
-        let knocker = Knocker::new().map_err(FabricError::Doorbell)?;
-        self.shm.also_knock(knocker.name());
-        (self.networks, self.knocker) = (Some(Box::new(networks)), Some(Arc::new(knocker)));
-        Ok(())
+        self.networks = Some(Box::new(networks));
+        self.open_knocker().map(drop)
+    }
+
+    /// Returns its name.
+    fn open_knocker(&mut self) -> Result<u64, FabricError> {
+        let knocker = self.knocker.take().map_or_else(|| Knocker::new().map(Arc::new), Ok);
+        let name = self.knocker.insert(knocker.map_err(FabricError::Doorbell)?).name();
+        self.shm.also_knock(name);
+        // A thread that is asleep does not watch it yet.
+        self.shm.wake();
+        Ok(name)
+    }
+
+    fn uses_rdma(&self) -> bool {
+        self.networks.as_ref().is_some_and(|networks| networks.uses_rdma())
     }
 
     #[inline(always)]
@@ -135,14 +162,16 @@ impl Fabric {
         process.job == me.job && hosts.host_of(process.index) == hosts.host_of(me.index)
     }
 
+    /// Within the job. For others, see [`Fabric::site`].
     pub fn shares_memory_with(&self, process: ProcessId) -> bool {
         process == self.me() || (self.shm_joins_host && self.is_on_this_host(process))
     }
 
-    /// A name that two processes have in common exactly if they share memory.
+    /// A name that two processes have in common exactly if they are of one job and share memory.
     pub fn host_of(&self, process: ProcessId) -> ProcessId {
-        let is_joined = self.shm_joins_host && process.job == self.job.me.job;
-        if is_joined {
+        if process.job != self.job.me.job {
+            self.foreign.as_ref().and_then(|foreign| foreign.host_of(process)).unwrap_or(process)
+        } else if self.shm_joins_host {
             ProcessId { index: self.job.hosts.host_of(process.index), ..process }
         } else {
             process
@@ -158,7 +187,7 @@ impl Fabric {
         &mut self.shm
     }
 
-    /// The peer for a process that [`Fabric::peer`] has met.
+    /// The peer for a process of this job that [`Fabric::peer`] has met.
     #[inline(always)]
     pub fn known_peer(&self, process: ProcessId) -> Option<PeerId> {
         self.known.get(process.index as usize).copied().flatten().filter(|_| process.job == self.job.me.job)
@@ -168,6 +197,16 @@ impl Fabric {
     pub fn peer(&mut self, process: ProcessId) -> Result<PeerId, FabricError> {
         if let Some(peer) = self.known_peer(process) {
             return Ok(peer);
+        }
+        if let Some(foreign) = self.foreign.as_mut().filter(|_| process.job != self.job.me.job) {
+            // A thread that is asleep does not watch a new link yet.
+            let peer = foreign.peer(process, self.networks.as_mut().map(|networks| networks.paths()));
+            return peer.map(|(peer, is_new)| {
+                if is_new {
+                    self.shm.wake();
+                }
+                peer
+            });
         }
         let (shares_memory, on_this_host) = (self.shares_memory_with(process), self.is_on_this_host(process));
         let peer = match &mut self.networks {
@@ -181,14 +220,22 @@ impl Fabric {
         Ok(peer)
     }
 
+    pub fn peers_of_other_jobs(&self) -> Vec<PeerId> {
+        self.foreign.iter().flat_map(|foreign| foreign.peers()).collect()
+    }
+
+    /// Of this job.
     pub fn peers(&self) -> Vec<PeerId> {
         let on_networks = self.networks.iter().flat_map(|networks| networks.peers());
         (0..self.shm.link_count()).map(PeerId::new).chain(on_networks).collect()
     }
 
-    /// For a peer that shared memory does not serve.
+    /// For a peer that the job's shared memory does not serve.
     fn path(&mut self, peer: PeerId) -> Path<'_> {
-        self.networks.as_mut().expect("every peer has a transport").path(peer)
+        match &mut self.foreign {
+            Some(foreign) if foreign.has_link(peer) => Path::Foreign(foreign),
+            _ => self.networks.as_mut().expect("every peer has a transport").path(peer),
+        }
     }
 
     /// Whether frames to `peer` have a path of their own in shared memory.
@@ -203,6 +250,7 @@ impl Fabric {
             return Route { transport: "shm".to_owned(), device: device.to_owned() };
         }
         match self.path(peer) {
+            Path::Foreign(foreign) => foreign.route(peer),
             Path::Net(net, _) => {
                 Route { transport: net.abilities().transport.clone(), device: net.abilities().device.clone() }
             }
@@ -220,6 +268,7 @@ impl Fabric {
     #[inline(never)]
     fn network_limits(&mut self, peer: PeerId) -> Limits {
         match self.path(peer) {
+            Path::Foreign(foreign) => foreign.link(peer).limits(),
             Path::Net(net, _) => net.limits(),
             Path::Verbs(..) => verbs::LIMITS,
         }
@@ -231,6 +280,7 @@ impl Fabric {
             return self.shm.has_room(peer.link(), frames, bytes);
         }
         match self.path(peer) {
+            Path::Foreign(foreign) => foreign.link(peer).has_room(frames, bytes),
             Path::Net(net, link) => net.has_room(link, frames),
             Path::Verbs(verbs, link) => verbs.has_room(link),
         }
@@ -250,10 +300,11 @@ impl Fabric {
         if self.shm.has_link(to) {
             return self.shm.send(to.link(), urgency, head, payload_bytes, fill);
         }
-        let fill = &mut |out: &mut [u8]| fill(out, Stores::Cached);
+        let cached = &mut |out: &mut [u8]| fill(out, Stores::Cached);
         match self.path(to) {
-            Path::Net(net, link) => net.send(link, urgency, head, payload_bytes, fill),
-            Path::Verbs(verbs, link) => verbs.send(link, urgency, head, payload_bytes, fill),
+            Path::Foreign(foreign) => foreign.send(to, urgency, head, payload_bytes, &fill),
+            Path::Net(net, link) => net.send(link, urgency, head, payload_bytes, cached),
+            Path::Verbs(verbs, link) => verbs.send(link, urgency, head, payload_bytes, cached),
         }
     }
 
@@ -294,23 +345,31 @@ impl Fabric {
     #[inline(always)]
     pub fn poll(&mut self, sink: &mut impl Sink) -> bool {
         let busy = self.shm.poll(sink);
-        match &mut self.networks {
-            Some(networks) => networks.poll(sink) | busy,
-            None => busy,
+        if self.knocker.is_some() { self.poll_beyond_shm(sink) | busy } else { busy }
+    }
+
+    #[inline(always)]
+    fn poll_beyond_shm(&mut self, sink: &mut impl Sink) -> bool {
+        let busy = self.networks.as_mut().is_some_and(|networks| networks.poll(sink));
+        let Some(foreign) = &mut self.foreign else { return busy };
+        let stirred = foreign.poll(self.networks.as_mut().map(|networks| networks.paths()), sink);
+        if stirred {
+            // A pair's own doorbell may have rung, which ends an announced sleep as this one does.
+            self.shm.wake();
         }
+        busy | stirred
     }
 
     /// Makes the next poll look everywhere.
     #[inline(always)]
     pub fn skip_no_poll(&mut self) {
-        if let Some(networks) = &mut self.networks {
-            networks.skip_no_poll();
-        }
+        self.networks.iter_mut().for_each(|networks| networks.skip_no_poll());
+        self.foreign.iter_mut().for_each(|foreign| foreign.skip_no_poll());
     }
 
     /// Whether something waits for room, which wakes nobody when it comes.
     pub fn is_blocked(&self) -> bool {
-        self.shm.is_blocked()
+        self.shm.is_blocked() || self.foreign.as_ref().is_some_and(|foreign| foreign.is_blocked())
     }
 
     /// Whether a network has taken frames that it sends only while it is polled.

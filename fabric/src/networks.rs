@@ -6,6 +6,7 @@ use std::os::fd::{AsRawFd, RawFd};
 use serde::{Deserialize, Serialize};
 use weft_pmi::{Exchange, Job, News};
 
+use crate::foreign::Foreign;
 use crate::net::Net;
 use crate::net::device::Rest;
 use crate::selection::Devices;
@@ -14,8 +15,8 @@ use crate::{FabricError, PeerId, Sink};
 
 /// A poll through libfabric may be a system call, which would double the latency of shared memory. So
 /// a network that has brought nothing for this many polls gets only one in [`LAZY_PERIOD`].
-const POLLS_UNTIL_LAZY: u32 = 2000;
-const LAZY_PERIOD: u32 = 32;
+pub(crate) const POLLS_UNTIL_LAZY: u32 = 2000;
+pub(crate) const LAZY_PERIOD: u32 = 32;
 
 /// What a process publishes.
 #[derive(Serialize, Deserialize)]
@@ -34,12 +35,15 @@ pub(crate) struct Paths {
 
 /// The network that a peer is on, and its link there.
 pub(crate) enum Path<'a> {
+    Foreign(&'a mut Foreign),
     Net(&'a mut Net, u32),
     Verbs(&'a mut Verbs, u32),
 }
 
 impl Paths {
     pub const VERBS: u8 = u8::MAX;
+    /// The id is set aside for links to other jobs.
+    pub const FOREIGN: u8 = u8::MAX - 1;
 
     pub fn add(&mut self, net: u8, link: u32) -> PeerId {
         self.paths.push((net, link));
@@ -107,9 +111,17 @@ impl Networks {
         }
     }
 
-    pub fn peers(&self) -> impl Iterator<Item = PeerId> + use<> {
-        let Paths { first_id, ref paths } = self.paths;
-        (first_id..first_id + paths.len() as u32).map(PeerId::new)
+    pub fn peers(&self) -> impl Iterator<Item = PeerId> {
+        let paths = (self.paths.first_id..).zip(&self.paths.paths);
+        paths.filter(|(_, (net, _))| *net != Paths::FOREIGN).map(|(id, _)| PeerId::new(id))
+    }
+
+    pub fn paths(&mut self) -> &mut Paths {
+        &mut self.paths
+    }
+
+    pub fn uses_rdma(&self) -> bool {
+        self.verbs.is_some() || self.nets.iter().any(|net| net.abilities().transport == "ofi:verbs")
     }
 
     /// The next poll will look at that network.

@@ -28,6 +28,7 @@ struct Watch {
 impl Fabric {
     /// A poll at least [`GRACE`] after this must find nothing before the caller sleeps.
     pub fn announce_sleep(&self) -> Sleep {
+        self.foreign.iter().for_each(|foreign| foreign.announce_sleep());
         Sleep { doorbell: self.shm.announce_sleep(), watch: None }
     }
 
@@ -35,12 +36,13 @@ impl Fabric {
     /// threads, exactly one should `watch` the networks.
     pub fn prepare_sleep(&mut self, sleep: &mut Sleep, watch: bool) -> bool {
         sleep.watch = None;
-        let (true, Some(networks), Some(knocker)) = (watch, &mut self.networks, &self.knocker) else {
-            return true;
-        };
-        let watch = |(descriptors, is_complete)| Watch { knocker: knocker.clone(), descriptors, is_complete };
-        sleep.watch = networks.prepare_sleep().map(watch);
-        sleep.watch.is_some()
+        let Some(knocker) = self.knocker.clone().filter(|_| watch) else { return true };
+        let on_networks =
+            self.networks.as_mut().map_or(Some((Vec::new(), true)), |networks| networks.prepare_sleep());
+        let Some((mut descriptors, is_complete)) = on_networks else { return false };
+        descriptors.extend(self.foreign.as_mut().map(|foreign| foreign.prepare_sleep()));
+        sleep.watch = Some(Watch { knocker, descriptors, is_complete });
+        true
     }
 
     /// Wakes this process's own sleeping threads.

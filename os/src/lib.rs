@@ -6,11 +6,13 @@ pub mod cpus;
 pub mod cross_copy;
 pub mod descriptors;
 pub mod guest;
+pub mod interfaces;
 mod locked;
 pub mod mapping;
 pub mod net;
 pub mod pages;
 pub mod settings;
+pub mod sockets;
 pub mod sync;
 pub mod watch;
 

@@ -40,6 +40,7 @@ settings! {
     LAUNCH_FAN_OUT = "32", "How many other hosts each host starts, at most.";
     HOST_TIMEOUT = "30", "The seconds of silence after which a host counts as lost, which ends the job.";
     NAME_DIR = "~/.weft/names", "Where MPI_Publish_name keeps names. Jobs that are to find each other must share it.";
+    CONNECT_TIMEOUT = "10", "The seconds that the host of a port, or of a process of another job, may take to answer a call.";
     WAIT = "auto", "How a rank waits: `auto` spins, then sleeps, and yields at once where ranks outnumber cores; `spin` never sleeps; `yield` always yields.";
     PROGRESS_THREAD = "off", "Whether a thread completes nonblocking transfers and collectives while the program computes (`on` or `off`).";
     SHM_LANES = "16", "How many peers of a rank can have a shared-memory lane of their own, up to 16.";

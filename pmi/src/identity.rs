@@ -16,7 +16,7 @@ impl JobId {
     }
 }
 
-pub(crate) fn random_bytes<const N: usize>() -> io::Result<[u8; N]> {
+pub fn random_bytes<const N: usize>() -> io::Result<[u8; N]> {
     const { assert!(N <= 256, "the kernel fills only small requests in one go") };
     let mut bytes = [0; N];
     retry_on_intr(|| getrandom(&mut bytes, GetRandomFlags::empty()))?;

@@ -42,6 +42,18 @@ impl Sink for State {
     fn fail(&mut self, error: FabricError) {
         State::fail(self, error.into());
     }
+
+    fn is_busy_with(&self, peer: PeerId) -> bool {
+        self.needs_link_to(peer)
+    }
+
+    fn parted(&mut self, peer: PeerId) {
+        self.give_up_sends_to(peer);
+    }
+
+    fn forget(&mut self, peer: PeerId) -> bool {
+        self.forget_peer(peer)
+    }
 }
 
 impl State {

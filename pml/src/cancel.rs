@@ -29,6 +29,7 @@ impl Pml {
                 state.grant_cancel(key);
             }
             (Role::Receive, _) | (Role::AnsweredSend | Role::Offer { .. }, Stage::Finished) => {}
+            _ if state.peers[peer.index()].has_parted => {}
             _ => {
                 request.cancel = Cancel::Asked;
                 state.tell(peer, Header::Cancel { send: key, context, number });

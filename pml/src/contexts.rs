@@ -11,9 +11,12 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_pmi::ProcessId;
+use weft_pmi::{JobId, ProcessId};
 
 use crate::{ContextId, Pml};
+
+/// Until this many more jobs have been forgotten, late messages in the contexts of one are still dropped.
+const FORGOTTEN_JOBS: usize = 64;
 
 /// Stands for a context that is being created, and has no id yet.
 #[derive(Debug, PartialEq, Eq)]
@@ -39,6 +42,8 @@ pub(crate) struct Contexts {
     /// Landmarks that wait for creations to end, with how many tickets there were when they opened.
     waiting: VecDeque<(u64, ContextId)>,
     pasts: FxHashMap<ProcessId, Past>,
+    /// Other jobs that have been forgotten, and whose pasts are kept for a while, the oldest first.
+    forgotten: VecDeque<JobId>,
 }
 
 /// Landmarks have odd serial numbers.
@@ -53,8 +58,21 @@ impl Contexts {
         }
         let is_over =
             |past: &Past| context.serial() <= past.landmark || past.closed_since.contains(&context.serial());
+        self.is_open(context) || !self.pasts.get(&context.minter()).is_some_and(is_over)
+    }
+
+    pub fn is_open(&self, context: ContextId) -> bool {
         self.open.contains(&context.point_to_point())
-            || !self.pasts.get(&context.minter()).is_some_and(is_over)
+    }
+
+    pub fn note_job(&mut self, job: JobId, is_forgotten: bool) {
+        self.forgotten.retain(|&other| other != job);
+        self.forgotten.extend(is_forgotten.then_some(job));
+        if self.forgotten.len() > FORGOTTEN_JOBS
+            && let Some(oldest) = self.forgotten.pop_front()
+        {
+            self.pasts.retain(|minter, _| minter.job != oldest);
+        }
     }
 
     fn mint(&mut self, me: ProcessId) -> ContextId {
@@ -139,7 +157,6 @@ impl Pml {
 
 #[cfg(test)]
 mod tests {
-    use weft_pmi::JobId;
 
     use super::*;
 

@@ -8,6 +8,7 @@ mod drain;
 mod envelope;
 mod first_frame;
 pub mod matching;
+mod parting;
 mod payload;
 mod peer;
 mod receive;

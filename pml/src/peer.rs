@@ -26,6 +26,8 @@ pub(crate) struct Peer {
     pub backlog: VecDeque<Outgoing>,
     /// Whether [`State::active`] lists this peer.
     pub active: bool,
+    /// Whether its link has ended, as only those to other jobs do.
+    pub has_parted: bool,
     pub partial: Option<Partial>,
     /// Frames that overtook an earlier one, by number.
     pub early: FxHashMap<u32, (Vec<Word>, Vec<u8>)>,

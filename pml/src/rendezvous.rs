@@ -229,7 +229,7 @@ impl Pml {
             }
             if fetch.source.address != 0 && fabric.direct(id, fetch.source.address, bytes).is_some() {
                 let is_own = fabric.known_peer(fabric.me()) == Some(id);
-                let Some(tally) = (!is_own).then(|| fabric.open_tally()).flatten() else {
+                let Some(tally) = (!is_own).then(|| fabric.open_tally(id)).flatten() else {
                     fetch.share = Share::Alone(0..bytes);
                     continue;
                 };

@@ -175,7 +175,10 @@ impl Pml {
             {}
         }
         let key = self.state.requests.insert(Request { peer: id, ..request })?;
-        self.state.peer(id);
+        if self.state.peer(id).has_parted {
+            self.state.finish(key);
+            return Ok(key);
+        }
         let peer = &mut self.state.peers[id.index()];
         if !(peer.backlog.is_empty() && advance_send(fabric, peer, key, &mut self.state.requests[key])) {
             self.state.activate(id).backlog.push_back(Outgoing::Send(key));

@@ -18,7 +18,7 @@ impl Pml {
     pub fn traffic(&mut self) -> BTreeMap<String, Traffic> {
         let mut totals = BTreeMap::<String, Traffic>::new();
         let Some(fabric) = &mut self.fabric else { return totals };
-        for id in fabric.peers() {
+        for id in [fabric.peers(), fabric.peers_of_other_jobs()].concat() {
             let peer = self.state.peer(id);
             if peer.sent != 0 && fabric.known_peer(fabric.me()) != Some(id) {
                 let total = totals.entry(fabric.route(id).transport).or_default();

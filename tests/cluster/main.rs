@@ -1,5 +1,6 @@
 //! Jobs on four hosts, through a real sshd. These need root, and `make test-root` runs them.
 
+mod connecting;
 mod rig;
 
 use std::path::PathBuf;

@@ -186,6 +186,7 @@ impl Steps {
                 let callback = format!("Callback::new::<A>({name}, {})", form.wide);
                 self.prepare(name, &format!("{conversion}::new({callback}, \"{name}\")"), "");
             }
+            (Shape::String, None) if role.name == "root_string" => self.pass(name),
             (Shape::String, None) => self.prepare(name, &format!("read_string({name}, \"{name}\")"), "&"),
             (Shape::String, Some(length)) => self.add_output_string(form, name, length),
             (Shape::Status, None) => self.pass(&format!("StatusSlot::new::<A>({name})")),

@@ -53,7 +53,7 @@ const SCALARS: &[Scalar] = &[
     ("darg", "int", "int", Some("Darg"), None),
     ("triplet", "int", "int", Some("Same<[i32; 3]>"), None),
     ("argv", "char **", "char **", Some("Same<*mut u8>"), None),
-    ("argvs", "char ***", "char ***", None, None),
+    ("argvs", "char ***", "char ***", Some("Same<*mut u8>"), None),
     ("weight", "int", "int", Some("Same<i32>"), None),
     ("void", "void", "void", None, None),
 ];
@@ -66,6 +66,7 @@ const OTHERS: &[(&str, Shape, &str, Option<&str>)] = &[
     ("address", Shape::Address, "void *", Some("Same<*mut u8>")),
     ("pool", Shape::Address, "void *", Some("Pool")),
     ("string", Shape::String, "char", Some("str")),
+    ("root_string", Shape::String, "char", Some("*mut u8")),
     ("path", Shape::String, "char", None),
     ("length", Shape::Length, "int", Some("Same<i32>")),
     ("capacity", Shape::Length, "int", Some("Same<i32>")),

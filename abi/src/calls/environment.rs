@@ -80,11 +80,6 @@ pub fn is_thread_main(mpi: &mut Guard) -> Result<bool> {
     Ok(mpi.world_phase() == Phase::Running && MAIN_THREAD.load(Relaxed) == sync::thread_token())
 }
 
-/// No job has a parent, since none can spawn another.
-pub fn comm_get_parent(_: &mut Guard) -> Result<CommId> {
-    Ok(CommId::NULL)
-}
-
 pub fn get_version(_: &mut Guard) -> Result<(i32, i32)> {
     Ok((MPI_VERSION, MPI_SUBVERSION))
 }

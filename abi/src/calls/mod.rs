@@ -18,6 +18,7 @@ pub mod names;
 pub mod neighbours;
 pub mod packing;
 pub mod partitions;
+pub mod processes;
 pub mod receives;
 pub mod reductions;
 pub mod requests;

@@ -105,6 +105,16 @@ impl Group {
         self.rank_of(process).is_some()
     }
 
+    /// The jobs of the members, some of them more than once.
+    pub fn jobs(&self) -> impl Iterator<Item = JobId> + '_ {
+        let (runs, processes): (&[Run], &[ProcessId]) = match &self.tail {
+            Tail::Runs(runs) => (runs, &[]),
+            Tail::List { processes, .. } => (&[], processes),
+        };
+        let runs = [&self.head].into_iter().chain(runs).filter(|run| run.count > 0);
+        runs.map(|run| run.job).chain(processes.iter().map(|process| process.job))
+    }
+
     /// The members in rank order.
     pub fn processes(&self) -> impl ExactSizeIterator<Item = ProcessId> + '_ {
         (0..self.size).map(|rank| self.process(rank))

@@ -48,6 +48,12 @@ impl Engine {
         Ok(terms)
     }
 
+    /// Equal for processes whose collectives match.
+    pub(crate) fn tuning_checksum(&self) -> u64 {
+        let tuning = &self.collectives.tuning;
+        checksum(&tuning.rows) ^ u64::from(tuning.is_reproducible)
+    }
+
     /// Takes the place of `WEFT_ALGORITHM`, for the collectives that this process plans from now on.
     pub fn force_algorithms(&mut self, list: &str) -> Result<()> {
         let rows = parse_forced(list).map_err(|mistake| Error::new(Class::Arg, mistake))?;

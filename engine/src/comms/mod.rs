@@ -10,13 +10,13 @@ mod topologies;
 
 use std::ops::Deref;
 
-use weft_coll::algorithms::barrier;
 use weft_comm::{Attributes, Communicator, Info};
 use weft_pml::Slab;
 
 pub use from_groups::Charter;
 pub(crate) use from_groups::named_context;
 pub use inter::Bridge;
+pub(crate) use inter::{Party, Way, decode, encode};
 pub use split::SplitType;
 pub use topologies::EdgeList;
 
@@ -161,17 +161,20 @@ impl Engine {
         }
         self.release_errhandler(entry.errhandler);
         self.leave_site(entry.site);
+        self.review_jobs_in(|engine| engine.other_jobs_in(&entry.communicator));
     }
 
     fn open_comm(&mut self, id: CommId) {
         let entry = &mut self.comms.0[id];
         entry.owns_context = true;
         self.pml.open_context(entry.context());
+        self.review_jobs_in(|engine| engine.other_jobs_in(&engine.comms.0[id]));
     }
 
     fn drop_handle(&mut self, id: CommId) {
         self.comms.0[id].usable = false;
         self.routes.clear();
+        self.forget_if_parent(id);
         if self.comms.0[id].site.boards.is_some() {
             self.collectives.forget(id);
         }
@@ -199,12 +202,18 @@ impl Guard<'_> {
         Ok(())
     }
 
-    /// Frees it once all members have come this far, and its nonblocking collectives are complete.
+    /// Frees it once this process's part in its communication is finished. If nothing else names the other
+    /// jobs in it, they then need nothing more from this process. It waits for no member to call.
     pub fn disconnect_comm(&mut self, id: CommId) -> Result<()> {
         self.delete_comm_attributes(id)?;
-        self.wait_until(|engine| (!engine.collectives.any_on(id)).then_some(()));
-        self.exchange(id, None, &mut [], barrier::plan)?;
-        self.free_comm(id)
+        let comm = self.comm(id)?;
+        let (context, jobs) = (comm.context(), self.other_jobs_in(comm));
+        self.wait_until(|engine| {
+            (!engine.collectives.any_on(id) && engine.pml.is_finished_in(context)).then_some(())
+        });
+        self.free_comm(id)?;
+        self.see_off(|job| jobs.contains(&job));
+        Ok(())
     }
 
     fn delete_comm_attributes(&mut self, id: CommId) -> Result<()> {

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use weft_coll::algorithms::allgather;
 use weft_comm::{Communicator, Group};
 use weft_pmi::ProcessId;
+use weft_pml::PmlError;
 
 use super::creation::{Offer, OfferBytes};
+use super::topologies::fingerprint;
 use crate::{CommId, Engine, GroupId, Guard, Result, UNDEFINED, error};
 
 /// How `MPI_Comm_split_type` divides processes.
@@ -32,8 +34,41 @@ impl Guard<'_> {
     }
 
     pub fn split_comm_by_type(&mut self, comm: CommId, split_type: SplitType, key: i32) -> Result<CommId> {
+        let parent = self.comm(comm)?;
+        if !self.other_jobs_in(parent).is_empty() {
+            let site = self.number_sites(comm)?;
+            return self.split_comm(
+                comm,
+                if split_type == SplitType::Nothing { UNDEFINED } else { site },
+                key,
+            );
+        }
         let color = if split_type == SplitType::Nothing { UNDEFINED } else { 0 };
         self.split(comm, [color, key], None, |engine, process| engine.pml.shares_memory_with(process))
+    }
+
+    /// For members of several jobs: a number that those have in common who can share memory.
+    fn number_sites(&mut self, comm: CommId) -> Result<i32> {
+        let site = self.pml.fabric().map_or(Ok(None), |fabric| fabric.site()).map_err(PmlError::from)?;
+        let own = site.unwrap_or_else(|| fingerprint(self.me())).to_le_bytes();
+        let mut sites = self.gather_all(comm, own)?;
+        sites.sort_unstable();
+        Ok(sites.partition_point(|&site| site < own) as i32)
+    }
+
+    /// What each member of the local group gave, and then each of the remote one.
+    pub(crate) fn gather_all<const BYTES: usize>(
+        &mut self,
+        comm: CommId,
+        own: [u8; BYTES],
+    ) -> Result<Vec<[u8; BYTES]>> {
+        let parent = self.comm(comm)?;
+        let mut all =
+            vec![own; (parent.size() + if parent.is_inter() { parent.peers().size() } else { 0 }) as usize];
+        self.exchange(comm, None, all.as_flattened_mut(), |plan, scene| {
+            allgather::both_groups(plan, scene, BYTES)
+        })?;
+        Ok(all)
     }
 
     /// In an intracommunicator, members may give different groups, if those are disjoint.
@@ -58,13 +93,10 @@ impl Guard<'_> {
         expected: Option<&Arc<Group>>,
         belongs: impl Fn(&Engine, ProcessId) -> bool,
     ) -> Result<CommId> {
-        let parent = self.comm(comm)?;
-        let (size, remote_size) = (parent.size(), if parent.is_inter() { parent.peers().size() } else { 0 });
+        let size = self.comm(comm)?.size();
         self.creating(|mpi| {
-            let mut offers = vec![mpi.offer(numbers); (size + remote_size) as usize];
-            mpi.exchange(comm, None, offers.as_flattened_mut(), |plan, scene| {
-                allgather::both_groups(plan, scene, size_of::<OfferBytes>());
-            })?;
+            let own = mpi.offer(numbers);
+            let offers = mpi.gather_all(comm, own)?;
             if color == UNDEFINED {
                 return Ok(CommId::NULL);
             }

@@ -6,10 +6,10 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::Path;
 use std::{fmt, fs};
 
-use anyhow::{Context, Result};
-use if_addrs::IfAddr;
+use anyhow::Result;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
+use weft_os::interfaces::{self, Interface};
 use weft_os::settings::IFACE;
 
 use super::Offer;
@@ -29,10 +29,6 @@ impl fmt::Display for Address {
     }
 }
 
-pub fn listing(addresses: &[Address]) -> String {
-    addresses.iter().map(Address::to_string).collect::<Vec<_>>().join(", ")
-}
-
 /// The address for a job that stays on this machine.
 pub fn local_address() -> Result<IpAddr> {
     Ok(if IFACE.text().is_empty() { Ipv4Addr::LOCALHOST.into() } else { allowed()?[0].net.addr() })
@@ -40,39 +36,13 @@ pub fn local_address() -> Result<IpAddr> {
 
 /// The addresses that are up and that `WEFT_IFACE` allows, IPv4 first. There is at least one.
 pub fn allowed() -> Result<Vec<Address>> {
-    let found = if_addrs::get_if_addrs().context("cannot list the network interfaces")?;
-    // A link-local IPv6 address means nothing without an interface, which differs from host to host.
-    let usable = found.iter().filter(|one| one.is_oper_up() && !(one.ip().is_ipv6() && one.is_link_local()));
-    let mut all = usable.map(describe).collect::<Result<Vec<_>>>()?;
-    all.sort_by_key(|address| address.net.addr().is_ipv6());
-    anyhow::ensure!(!all.is_empty(), "no network interface is up; run `ip link set lo up`");
-
-    let wanted = IFACE.text();
-    let subnet = wanted.parse::<IpNet>().or_else(|_| wanted.parse::<IpAddr>().map(IpNet::from));
-    let is_wanted = |address: &&Address| match subnet {
-        Ok(subnet) => subnet.contains(&address.net.addr()),
-        Err(_) => wanted.is_empty() || address.interface.eq_ignore_ascii_case(&wanted),
-    };
-    let chosen: Vec<_> = all.iter().filter(is_wanted).cloned().collect();
-    if chosen.is_empty() {
-        return Err(IFACE.invalid(format!("an interface or subnet that is up ({})", listing(&all))).into());
-    }
-    Ok(chosen)
+    Ok(interfaces::allowed()?.into_iter().map(describe).collect())
 }
 
-fn describe(interface: &if_addrs::Interface) -> Result<Address> {
-    let prefix = match &interface.addr {
-        IfAddr::V4(address) => address.prefixlen,
-        IfAddr::V6(address) => address.prefixlen,
-    };
-    let directory = Path::new("/sys/class/net").join(&interface.name);
+fn describe(Interface { name, net }: Interface) -> Address {
+    let directory = Path::new("/sys/class/net").join(&name);
     let speed = fs::read_to_string(directory.join("speed")).unwrap_or_default();
-    Ok(Address {
-        interface: interface.name.clone(),
-        net: IpNet::new(interface.ip(), prefix)?,
-        real: has_card(&directory),
-        megabits: speed.trim().parse().unwrap_or(0),
-    })
+    Address { interface: name, net, real: has_card(&directory), megabits: speed.trim().parse().unwrap_or(0) }
 }
 
 /// Bonds, bridges and VLANs are as real as what they are built on.

@@ -29,7 +29,9 @@ fn the_shortlist_has_no_shared_address_and_the_best_first() {
         ];
         Offer { host: String::new(), id, machine: id.to_string(), port: 1, addresses }
     });
-    let first = |offers: &[Offer]| interfaces::listing(&shortlist(offers)[0].addresses);
+    let first = |offers: &[Offer]| {
+        Vec::from_iter(shortlist(offers)[0].addresses.iter().map(Address::to_string)).join(", ")
+    };
     assert_eq!(first(&offers), "net 10.9.0.1/24, net 10.8.0.1/24, net 10.7.0.1/24, net 10.1.0.1/24");
     assert!(
         first(&offers.map(|offer| Offer { machine: String::new(), ..offer })).starts_with("net 127.0.0.1")
