@@ -187,7 +187,7 @@ impl Guard<'_> {
         let context = self.life.next_world.take().expect("joining and finalizing each leave one");
         self.create_predefined_comms(context);
         self.life.world = Phase::Running;
-        Ok(())
+        if context == ContextId::world(self.me().job) { self.meet_parent() } else { Ok(()) }
     }
 
     /// Ends the world model once everything that it sent has arrived, or is known to be unwanted.
@@ -229,6 +229,7 @@ impl Guard<'_> {
         let world = self.comm(COMM_WORLD)?.context();
         self.pml.refuse_messages(world.collective());
         self.wait_until(|engine| engine.pml.is_settled().then_some(()));
+        self.leave_other_jobs();
         self.drain();
         // Until all have come this far, somebody may yet want an answer.
         if !self.pass_fence()? {
@@ -271,8 +272,9 @@ impl Guard<'_> {
         self.stop_progress_thread();
         // That thread's last poll may have left an answer to send.
         self.wait_until(|engine| engine.pml.has_let_go().then_some(()));
-        self.life.is_stopping = false;
         self.stop();
+        self.leave_other_jobs();
+        self.life.is_stopping = false;
         self.tell_of_rest(true);
         self.write_statistics()
     }

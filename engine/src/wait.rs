@@ -269,7 +269,7 @@ impl Guard<'_> {
             Some(Announced { sleep, may_sleep: true, .. }) => {
                 self.take_news();
                 let limit = if self.pml.is_blocked() { BLOCKED_SLEEP } else { LONGEST_SLEEP };
-                return self.pml.fabric()?.prepare_sleep(sleep, true).then_some(limit);
+                return self.pml.fabric()?.prepare_sleep(sleep).then_some(limit);
             }
             Some(announced) => announced.may_sleep = now - announced.at >= GRACE,
         }

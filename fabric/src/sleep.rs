@@ -32,11 +32,11 @@ impl Fabric {
         Sleep { doorbell: self.shm.announce_sleep(), watch: None }
     }
 
-    /// To be called before each sleep, and false if there is work after all. Of a process's sleeping
-    /// threads, exactly one should `watch` the networks.
-    pub fn prepare_sleep(&mut self, sleep: &mut Sleep, watch: bool) -> bool {
+    /// To be called before each sleep, and false if there is work after all. Only one of a process's
+    /// threads may sleep in this way at a time.
+    pub fn prepare_sleep(&mut self, sleep: &mut Sleep) -> bool {
         sleep.watch = None;
-        let Some(knocker) = self.knocker.clone().filter(|_| watch) else { return true };
+        let Some(knocker) = self.knocker.clone() else { return true };
         let on_networks =
             self.networks.as_mut().map_or(Some((Vec::new(), true)), |networks| networks.prepare_sleep());
         let Some((mut descriptors, is_complete)) = on_networks else { return false };

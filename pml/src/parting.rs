@@ -18,14 +18,18 @@ impl Request {
 }
 
 impl State {
-    pub(crate) fn needs_link_to(&self, id: PeerId) -> bool {
-        let needs = |request: &Request| match request.stage {
-            // Its communicator has been freed, and nothing tells who will send.
-            Stage::Posted => !self.contexts.is_open(request.envelope.context),
-            _ => request.peer == id && request.is_under_way(),
+    /// Whether a receive waits in a communicator that has been freed. Nothing tells who will send to it.
+    fn has_orphans(&self) -> bool {
+        let is_orphan = |request: &Request| {
+            request.stage == Stage::Posted && !self.contexts.is_open(request.envelope.context)
         };
+        self.contexts.last_open.is_none() && self.requests.iter().any(|(_, request)| is_orphan(request))
+    }
+
+    pub(crate) fn needs_link_to(&self, id: PeerId) -> bool {
         self.peers.get(id.index()).is_some_and(|peer| peer.active)
-            || self.requests.iter().any(|(_, request)| needs(request))
+            || self.requests.iter().any(|(_, request)| request.is_with(id) && request.is_under_way())
+            || self.has_orphans()
     }
 
     /// The peer has no communicator with this process left, so it would have dropped these messages.
@@ -69,6 +73,11 @@ impl Pml {
 
     pub fn forget_all_jobs(&mut self) {
         self.fabric.iter_mut().for_each(|fabric| fabric.forget_all_jobs(&mut self.state));
+    }
+
+    /// As [`weft_fabric::Fabric::has_left`], or else the links must stay for a receive that may never match.
+    pub fn has_left(&self, is_left: impl Fn(JobId) -> bool) -> bool {
+        self.fabric.as_ref().is_none_or(|fabric| fabric.has_left(is_left)) || self.state.has_orphans()
     }
 
     /// Whether the context has no request left that its owner has let go of, or that is a send.

@@ -51,6 +51,12 @@ impl<Kind> Key<Kind> {
     }
 }
 
+impl<Kind> Default for Key<Kind> {
+    fn default() -> Self {
+        Key::NULL
+    }
+}
+
 impl<Kind> Clone for Key<Kind> {
     fn clone(&self) -> Self {
         *self

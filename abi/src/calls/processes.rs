@@ -35,7 +35,6 @@ pub unsafe fn comm_accept(
     comm: CommId,
     made: &mut CommId,
 ) -> Result<()> {
-    *made = CommId::NULL;
     // SAFETY: the caller's promise.
     mpi.accept(comm, root, |engine| unsafe { port_and_hints(engine, name, info) }).map(|comm| *made = comm)
 }
@@ -50,7 +49,6 @@ pub unsafe fn comm_connect(
     comm: CommId,
     made: &mut CommId,
 ) -> Result<()> {
-    *made = CommId::NULL;
     // SAFETY: the caller's promise.
     mpi.connect(comm, root, |engine| unsafe { port_and_hints(engine, name, info) }).map(|comm| *made = comm)
 }

@@ -94,7 +94,7 @@ impl Engine {
 impl Guard<'_> {
     /// Waits until the processes of those jobs, if they are forgotten, need nothing more from this one.
     pub(crate) fn see_off(&mut self, is_left: impl Fn(JobId) -> bool) {
-        while !self.fabric().has_left(&is_left) {
+        while !self.pml.has_left(&is_left) {
             self.wait_on(&[], GLANCE);
         }
     }

@@ -63,7 +63,7 @@ impl Guard<'_> {
         }
     }
 
-    /// For the first `MPI_Init` of a job.
+    /// For the first `MPI_Init` of a job. The launcher counts on all its ranks having joined before one connects.
     pub(crate) fn meet_parent(&mut self) -> Result<()> {
         let Some(port) = self.running_job().parent_port.clone() else { return Ok(()) };
         let parent = self.connect(COMM_WORLD, 0, |_| Ok((port, Info::default())));

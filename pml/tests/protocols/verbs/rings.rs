@@ -73,7 +73,7 @@ fn a_sleeper_is_woken_by_a_write_into_its_ring() {
                     while reader.take(receive.key).is_none() {
                         assert!(start.elapsed() < LIMIT, "nothing woke the reader");
                         let mut sleep = reader.fabric().unwrap().announce_sleep();
-                        if !reader.progress() && reader.fabric().unwrap().prepare_sleep(&mut sleep, true) {
+                        if !reader.progress() && reader.fabric().unwrap().prepare_sleep(&mut sleep) {
                             sleep.until_woken(LIMIT);
                         }
                     }
