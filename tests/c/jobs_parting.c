@@ -1,6 +1,7 @@
 /* However two jobs part, what they have sent arrives, and neither waits for the other.
  * emulated: no, since jobs do not talk to each other by RDMA
- * ranks: 1 */
+ * ranks: 1
+ * env: WEFT_TRANSPORT=ofi:tcp WEFT_IFACE=lo */
 #include "jobs.h"
 
 enum { LETTERS = 20, REUNIONS = 300 };

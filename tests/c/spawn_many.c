@@ -1,6 +1,7 @@
 /* Spawn after spawn, a thousand unless the argument says otherwise: the parent's descriptors and memory stay flat.
  * emulated: no, since jobs do not talk to each other by RDMA
  * ranks: 1
+ * env: WEFT_TRANSPORT=ofi:tcp WEFT_IFACE=lo
  * seconds: 180 */
 #include "jobs.h"
 

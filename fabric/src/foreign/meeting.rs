@@ -169,13 +169,12 @@ impl Fabric {
     /// With no standing, a job is forgotten, and its links end as soon as the sink has done with them.
     pub fn set_standing(&mut self, job: JobId, standing: Option<Standing>, sink: &mut impl Sink) {
         let Some(foreign) = &mut self.foreign else { return };
-        match standing {
-            Some(standing) => foreign.jobs.entry(job).and_modify(|known| known.standing = standing),
-            None => {
-                foreign.jobs.remove(&job);
-                return self.leave(|other| other == job, sink);
-            }
-        };
+        if let Some(standing) = standing {
+            foreign.jobs.entry(job).and_modify(|known| known.standing = standing);
+        } else {
+            foreign.jobs.remove(&job);
+            self.leave(|other| other == job, sink);
+        }
     }
 
     /// For when this process will communicate no more.

@@ -1,15 +1,11 @@
 //! Both ends of the control socket. The rank's end blocks; the launcher's never does.
 
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{
-    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags,
-    SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
-};
-use rustix::process::geteuid;
+use rustix::net::{self, AddressFamily, RecvFlags, SocketAddrUnix, SocketFlags, SocketType};
+use weft_os::sockets::{self, Credentials};
 
 use super::{
     Address, Admission, MAX_FRAME_BYTES, Request, Secret, VERSION, decode, encode, split_version, versioned,
@@ -79,16 +75,8 @@ pub struct Connection {
 
 impl Connection {
     fn with_own_user(socket: OwnedFd) -> io::Result<Option<Connection>> {
-        // rustix's type cannot hold the pid 0 of a peer in another PID namespace.
-        let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
-        let mut bytes = size_of_val(&peer) as libc::socklen_t;
-        let (fd, value) = (socket.as_raw_fd(), (&raw mut peer).cast());
-        // SAFETY: `value` points to `bytes` writable bytes.
-        if unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, value, &mut bytes) } != 0 {
-            return Err(io::Error::last_os_error());
-        }
-        let peer_pid = (peer.pid > 0).then_some(peer.pid as u32);
-        Ok((peer.uid == geteuid().as_raw()).then_some(Connection { socket, peer_pid }))
+        let Credentials { is_own_user, pid } = sockets::peer_credentials(&socket)?;
+        Ok(is_own_user.then_some(Connection { socket, peer_pid: pid }))
     }
 
     /// Two ends that block.
@@ -185,15 +173,7 @@ impl Connection {
     }
 
     pub(crate) fn send(&self, frame: &[u8], descriptor: Option<BorrowedFd<'_>>) -> io::Result<()> {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        if descriptor.is_some() {
-            control.push(SendAncillaryMessage::ScmRights(descriptor.as_slice()));
-        }
-        retry_on_intr(|| {
-            net::sendmsg(&self.socket, &[IoSlice::new(frame)], &mut control, SendFlags::NOSIGNAL)
-        })?;
-        Ok(())
+        Ok(sockets::send_with(&self.socket, frame, descriptor).map(drop)?)
     }
 
     pub(crate) fn receive(&self) -> Received<(Vec<u8>, Option<OwnedFd>)> {
@@ -204,18 +184,10 @@ impl Connection {
             Err(Errno::AGAIN) => return Received::Nothing,
             _ => return Received::Closed,
         };
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        let parts = &mut [IoSliceMut::new(&mut frame)];
-        match past_reset(|| net::recvmsg(&self.socket, parts, &mut control, RecvFlags::CMSG_CLOEXEC)) {
-            Ok(message) if !message.flags.contains(ReturnFlags::TRUNC) => {}
-            _ => return Received::Closed,
+        match past_reset(|| sockets::receive_with(&self.socket, &mut frame)) {
+            Ok((_, descriptor)) => Received::Frame((frame, descriptor)),
+            Err(_) => Received::Closed,
         }
-        let descriptor = control.drain().find_map(|message| match message {
-            RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-            _ => None,
-        });
-        Received::Frame((frame, descriptor))
     }
 }
 
