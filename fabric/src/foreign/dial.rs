@@ -82,17 +82,24 @@ impl Dial {
                 (Stream::over_unix(socket), memory.take())
             }
             Way::Tcp { attempts, last_error } => {
+                // A refusal says the most: some address leads to a host, and nothing listens there.
+                let is_refusal = |error: &io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
                 attempts.retain(|socket| {
-                    socket.take_error().ok().flatten().map(|error| *last_error = error).is_none()
+                    let Ok(Some(error)) = socket.take_error() else { return true };
+                    if !is_refusal(last_error) {
+                        *last_error = error;
+                    }
+                    false
                 });
+                let is_late = self.begun.elapsed() >= self.patience.connecting;
                 match attempts.iter().position(|socket| socket.peer_addr().is_ok()) {
                     Some(best) => {
                         (Stream::over_tcp(attempts.remove(best).into(), self.patience.silence)?, None)
                     }
-                    None if attempts.is_empty() => {
+                    None if attempts.is_empty() || (is_late && is_refusal(last_error)) => {
                         return Err(std::mem::replace(last_error, Errno::NOTCONN.into()));
                     }
-                    None if self.begun.elapsed() < self.patience.connecting => return Ok(None),
+                    None if !is_late => return Ok(None),
                     None => {
                         let (name, seconds) =
                             (settings::CONNECT_TIMEOUT.name, self.patience.connecting.as_secs());
