@@ -67,8 +67,18 @@ fn a_command_is_sought_from_the_parents_present_directory() {
 fn soft_counts_fit_the_free_slots() {
     for (soft, count) in [("1:9", 3), ("2:8:2", 2), ("4,6", 4)] {
         let line = format!("spawn ; 8 soft={soft} -- kin echo $N/$UNIVERSE part ; part");
-        prints(on("localhost:5", &line), &vec![&*format!("{count}/5"); count]);
+        prints(on("localhost:5", &line), &vec![&*format!("{count}/{}", (count + 2).max(5)); count]);
     }
+}
+
+#[test]
+fn the_universe_can_be_given() {
+    let job = |size| {
+        parents(1, "spawn ; 9 soft=1:9 -- kin echo $N/$UNIVERSE part ; part")
+            .env("MPIEXEC_UNIVERSE_SIZE", size)
+    };
+    prints(job("4"), &["3/4"; 3]);
+    job("many").run().exits_with(1).says("MPIEXEC_UNIVERSE_SIZE");
 }
 
 #[test]
@@ -113,9 +123,9 @@ fn children_take_free_slots_or_the_hosts_that_are_named() {
     fs::write(scratch.path().join("hosts"), "x slots=1\r\ny\r\n").unwrap();
     for (hosts, how, expected) in [
         ("a,b:2,c:2", "2", ["0b5", "1c5"]),
-        ("a,b", "2", ["0a2", "1b2"]),
-        ("a,b", "2 host=z,localhost", ["0z2", "1here2"]),
-        ("localhost:3", "2 hostfile=hosts", ["0x3", "1y3"]),
+        ("a,b", "2", ["0a4", "1b4"]),
+        ("a,b", "2 host=z,localhost", ["0z4", "1here4"]),
+        ("localhost:3", "2 hostfile=hosts", ["0x4", "1y4"]),
     ] {
         let line = format!("spawn ; {how} -- kin echo $R$HOSTNAME$UNIVERSE part ; part");
         prints(on(hosts, &line).dir(&scratch), &expected);

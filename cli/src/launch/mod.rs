@@ -51,7 +51,8 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
             if placement.fills_slots {
                 apps[0].ranks = map.size();
             }
-            let universe = Universe::new(placement.hosts, placement.agent, map.size());
+            let mut universe = Universe::new(placement.hosts, placement.agent, map.size());
+            universe.size = options::universe_size()?.unwrap_or(universe.size).max(map.size());
             let launch = universe.launch(apps, binding, names, map, env::vars_os().collect())?;
             let first = Job::new(launch, None, time_limit);
             return Coordinator::new(universe, time_limit)?.run(first).map(ExitCode::from);

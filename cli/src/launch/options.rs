@@ -32,6 +32,8 @@ Options for the job:
 
 Environment:
   MPIEXEC_TIMEOUT  End the job after this many seconds
+  MPIEXEC_UNIVERSE_SIZE
+                   Tell the job that there is room for this many processes
 
 Rank 0 reads standard input. The exit status is that of the first rank to fail.
 ";
@@ -131,6 +133,12 @@ fn binding_named(flag: &str, value: &OsStr) -> Result<Binding> {
         "none" => Ok(Binding::None),
         _ => bail!("{flag} needs share, core or none, not {value:?}"),
     }
+}
+
+/// What `MPIEXEC_UNIVERSE_SIZE` says, if it is set.
+pub fn universe_size() -> Result<Option<u32>> {
+    const NAME: &str = "MPIEXEC_UNIVERSE_SIZE";
+    std::env::var_os(NAME).filter(|value| !value.is_empty()).map(|value| rank_count(NAME, &value)).transpose()
 }
 
 /// The limit that `MPIEXEC_TIMEOUT` sets. Empty, zero and negative mean none, as they do for MPICH.

@@ -41,6 +41,8 @@ pub fn lay_out(order: SpawnOrder, universe: &Universe, load: &Load) -> Result<La
     let (names, map) = hostlist::place(&entries, Some(size))?;
     let mut launch = universe.launch(apps, Binding::None, names, map, order.environment)?;
     launch.plan.neighbours = launch.names.iter().map(|name| load.get(name).copied().unwrap_or(0)).collect();
+    let alive = load.values().copied().fold(size, u32::saturating_add);
+    launch.plan.universe_size = alive.clamp(universe.size, MAX_JOB_SIZE);
     launch.plan.directory = Some(order.directory);
     launch.plan.parent_port = Some(order.parent_port);
     Ok(launch)
