@@ -125,11 +125,13 @@ impl Foreign {
     pub fn peer(
         &mut self,
         process: ProcessId,
-        paths: Option<&mut Paths>,
+        mut paths: Option<&mut Paths>,
     ) -> Result<(PeerId, bool), FabricError> {
         if let Some(&peer) = self.chosen.get(&process) {
             return Ok((peer, false));
         }
+        // It may have called, sent and finalized. A call to it would then fail as if it had died.
+        self.admit_all(paths.as_deref_mut())?;
         let usable =
             self.links.iter().filter(|(id, link)| link.process == process && !self.retired.contains(id));
         let peer = match usable.min_by_key(|(_, link)| link.has_parted) {
