@@ -70,7 +70,8 @@ impl Engine {
     #[inline(never)]
     fn find_route(&mut self, id: CommId, rank: i32) -> Option<()> {
         let comm = self.comms.usable(id).filter(|comm| (rank as u32) < comm.peers().size())?;
-        let process = comm.peers().process(rank as u32);
+        let process =
+            Some(comm.peers().process(rank as u32)).filter(|process| process.job == self.me().job)?;
         self.pml.fabric()?.peer(process).ok()?;
         let peer = self.pml.plain_peer(process, comm.context())?;
         let route = Route { key: key(id, rank), context: comm.context(), own_rank: comm.rank() as i32, peer };

@@ -5,7 +5,7 @@ use weft_fabric::PeerId;
 
 use crate::peer::Outgoing;
 use crate::receive::Body;
-use crate::request::{Cancel, Role, Stage};
+use crate::request::{Cancel, Request, Role, Stage};
 use crate::wire::Header;
 use crate::{ContextId, Key, Pml, RequestKey, State};
 
@@ -13,11 +13,13 @@ impl Pml {
     /// The request still has to complete, and its completion says whether this worked.
     pub fn cancel(&mut self, key: RequestKey) {
         let state = &mut self.state;
-        let Some(request) = state.requests.get_mut(key).filter(|request| request.cancel == Cancel::No) else {
+        let is_uncancelled = |request: &&mut Request| matches!(request.cancel, Cancel::No | Cancel::Assured);
+        let Some(request) = state.requests.get_mut(key).filter(is_uncancelled) else {
             return;
         };
         let (peer, context, number) = (request.peer, request.envelope.context, request.number);
         match (request.role, request.stage) {
+            _ if request.cancel == Cancel::Assured => state.grant_cancel(key),
             (_, Stage::Posted) => {
                 state.posted.withdraw(key);
                 state.grant_cancel(key);

@@ -43,10 +43,12 @@ impl State {
         let sends = self.requests.iter().filter(|(_, request)| is_open_send(request));
         for key in Vec::from_iter(sends.map(|(key, _)| key)) {
             let request = &mut self.requests[key];
-            if request.cancel == Cancel::Asked {
-                // One that had been matched would have been finished.
-                request.cancel = if request.stage == Stage::Finished { Cancel::No } else { Cancel::Granted };
-            }
+            // One that had been matched would have been finished.
+            request.cancel = match (request.stage, request.cancel) {
+                (Stage::Finished, _) => Cancel::No,
+                (_, Cancel::Asked) => Cancel::Granted,
+                _ => Cancel::Assured,
+            };
             self.finish(key);
         }
     }
@@ -69,6 +71,10 @@ impl Pml {
     pub fn set_standing(&mut self, job: JobId, standing: Option<Standing>) {
         self.state.contexts.note_job(job, standing.is_none());
         self.fabric.iter_mut().for_each(|fabric| fabric.set_standing(job, standing, &mut self.state));
+    }
+
+    pub fn disconnect_from(&mut self, job: JobId) {
+        self.fabric.iter_mut().for_each(|fabric| fabric.disconnect_from(job, &mut self.state));
     }
 
     pub fn forget_all_jobs(&mut self) {

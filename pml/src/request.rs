@@ -58,6 +58,8 @@ pub struct Request {
 pub(crate) enum Cancel {
     No,
     Asked,
+    /// The message was dropped unmatched, so a cancel will succeed.
+    Assured,
     Granted,
 }
 

@@ -6,7 +6,7 @@ use weft_pmi::ProcessId;
 
 use crate::credit::{Credit, PROMISED_BYTES};
 use crate::peer::{Outgoing, Peer};
-use crate::request::{Request, Role, Stage};
+use crate::request::{Cancel, Request, Role, Stage};
 use crate::wire::{self, Header, Heading, Source};
 use crate::{ContextId, Envelope, Key, Pml, PmlError, RequestKey, SlabFull, payload};
 
@@ -176,6 +176,7 @@ impl Pml {
         }
         let key = self.state.requests.insert(Request { peer: id, ..request })?;
         if self.state.peer(id).has_parted {
+            self.state.requests[key].cancel = Cancel::Assured;
             self.state.finish(key);
             return Ok(key);
         }

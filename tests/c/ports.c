@@ -50,6 +50,22 @@ static void callers_queue(const char *port)
     MPI_Info_free(&brief);
 }
 
+/* An accept that has no time to wait still takes a caller that is there, and leaves none half accepted. */
+static void a_server_polls(const char *port)
+{
+    MPI_Comm joined;
+    MPI_Info no_time = with_timeout("0");
+    MPI_Barrier(WORLD);
+    if (rank == 0)
+        while (MPI_Comm_accept(port, no_time, 0, MPI_COMM_SELF, &joined) != MPI_SUCCESS)
+            usleep(1000);
+    if (rank == 1)
+        CHECK_OK(MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &joined));
+    if (rank < 2)
+        check_joined(&joined, 1);
+    MPI_Info_free(&no_time);
+}
+
 static void all_are_refused(const char *port)
 {
     MPI_Comm joined = WORLD;
@@ -106,6 +122,7 @@ int main(void)
     MPI_Bcast(port, sizeof port, MPI_CHAR, 0, WORLD);
     halves_connect(port);
     callers_queue(port);
+    a_server_polls(port);
     a_wrong_secret_gets_nobody_in(port);
     CHECK_CLASS(MPI_Comm_accept(port, MPI_INFO_NULL, size, WORLD, &joined), MPI_ERR_ROOT);
     MPI_Info vague = with_timeout("soon");

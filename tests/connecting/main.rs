@@ -41,10 +41,12 @@ fn programs_need_no_launcher_and_no_shared_memory() {
 
 #[test]
 fn the_death_of_a_connected_job_ends_the_other() {
-    let (server, port) = server(job(2), "wait");
-    job(3).args(["connect", &port, "die"]).run().exits_with(137);
-    let outcome = server.finish().says("it has ended while still connected");
-    assert!(!outcome.status.success(), "{outcome}");
+    for (ranks, task) in [(2, "die"), (1, "let-go-and-die")] {
+        let (server, port) = server(job(ranks), "wait");
+        job(3).args(["connect", &port, task]).run().exits_with(137);
+        let outcome = server.finish().says("it has ended while still connected");
+        assert!(!outcome.status.success(), "{outcome}");
+    }
 }
 
 #[test]

@@ -20,6 +20,12 @@ int main(int argc, char **argv)
     (accepts ? MPI_Comm_accept : MPI_Comm_connect)(accepts ? port : argv[2], MPI_INFO_NULL, 0, WORLD, &other);
     if (strcmp(task, "die") == 0 && rank == size - 1)
         raise(SIGKILL);
+    if (strcmp(task, "let-go-and-die") == 0) {
+        if (rank < size - 1)
+            MPI_Comm_free(&other);
+        MPI_Barrier(WORLD);
+        raise(SIGKILL);
+    }
     if (strcmp(task, "die") == 0 || strcmp(task, "wait") == 0) {
         puts("waiting");
         fflush(stdout);
@@ -36,9 +42,9 @@ int main(int argc, char **argv)
         CHECK(arrived(&in, from));
         release(&out);
     }
-    MPI_Barrier(all);
     if (rank == 0)
         puts(shared_with_other_jobs() ? "by memory" : "by socket");
+    MPI_Barrier(all);
     MPI_Comm_disconnect(&all);
     MPI_Comm_disconnect(&other);
     if (strcmp(task, "die-apart") == 0) {

@@ -60,7 +60,9 @@ impl Universe {
             }
         }
         if hosts.is_empty() {
-            hosts.push(HostEntry { name: HERE.to_owned(), slots: Some(allowed_cpus()), max_slots: None });
+            // Processors are no limit, so a job that fills them is not told that it cannot spawn.
+            let slots = allowed_cpus().max(ranks + 1);
+            hosts.push(HostEntry { name: HERE.to_owned(), slots: Some(slots), max_slots: None });
         }
         let slots = hosts.iter().filter_map(|host| host.slots).fold(0, u32::saturating_add);
         Universe { hosts, agent, size: slots.clamp(ranks, MAX_JOB_SIZE) }

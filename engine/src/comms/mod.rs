@@ -10,6 +10,8 @@ mod topologies;
 
 use std::ops::Deref;
 
+use weft_coll::algorithms::barrier;
+use weft_coll::{Scene, Seat};
 use weft_comm::{Attributes, Communicator, Info};
 use weft_pml::Slab;
 
@@ -203,7 +205,7 @@ impl Guard<'_> {
     }
 
     /// Frees it once this process's part in its communication is finished. If nothing else names the other
-    /// jobs in it, they then need nothing more from this process. It waits for no member to call.
+    /// jobs in it, they then need nothing more from this process. It waits for the members of its own job only.
     pub fn disconnect_comm(&mut self, id: CommId) -> Result<()> {
         self.delete_comm_attributes(id)?;
         let comm = self.comm(id)?;
@@ -211,9 +213,22 @@ impl Guard<'_> {
         self.wait_until(|engine| {
             (!engine.collectives.any_on(id) && engine.pml.is_finished_in(context)).then_some(())
         });
+        self.meet_own_job_in(id)?;
         self.free_comm(id)?;
+        jobs.iter().for_each(|&job| self.pml.disconnect_from(job));
         self.see_off(|job| jobs.contains(&job));
         Ok(())
+    }
+
+    /// A barrier among the members of the local group that are of this job.
+    fn meet_own_job_in(&mut self, id: CommId) -> Result<()> {
+        let (comm, job) = (self.comm(id)?, self.me().job);
+        let ranks = Vec::from_iter((0..comm.size()).filter(|&rank| comm.local().process(rank).job == job));
+        let rank = ranks.partition_point(|&rank| rank < comm.rank()) as u32;
+        let seat = Seat { rank, size: ranks.len() as u32, remote_size: None };
+        self.exchange(id, None, &mut [], |plan, scene| {
+            plan.among(|nth| ranks[nth as usize], |plan| barrier::plan(plan, Scene { seat, ..scene }));
+        })
     }
 
     fn delete_comm_attributes(&mut self, id: CommId) -> Result<()> {

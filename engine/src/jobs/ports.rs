@@ -15,6 +15,9 @@ use crate::{Class, CommId, Engine, Error, Guard, Result, error};
 /// Waits begin again after this, to notice a port that another thread has closed, or a host that is silent.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_millis(200);
 
+/// What an accept gives a caller that it has welcomed, beyond its own limit.
+const ANSWER_TIME: Duration = Duration::from_secs(1);
+
 /// What each side of `MPI_Comm_join` writes: the name of a port, padded with spaces.
 const JOINING_BYTES: usize = 256;
 
@@ -31,9 +34,10 @@ impl Deadline {
     }
 
     /// How long the next wait may be.
-    fn next_wait(&self, missing: &str) -> Result<Duration> {
+    fn next_wait(&self, missing: &str, grace: Duration) -> Result<Duration> {
         let Some((start, limit)) = self.0 else { return Ok(LONGEST_WAIT) };
-        let left = limit.checked_sub(start.elapsed()).map(|left| left.min(LONGEST_WAIT));
+        let left =
+            limit.saturating_add(grace).checked_sub(start.elapsed()).map(|left| left.min(LONGEST_WAIT));
         left.ok_or_else(|| {
             error!(Port, "nobody {missing} within the key timeout, {} seconds", limit.as_secs_f64())
         })
@@ -105,8 +109,10 @@ impl Guard<'_> {
                 if let Some(line) = port.accept().map_err(cannot_listen)? {
                     return Ok(Way::Line(line));
                 }
+                let grace = if port.has_welcomed() { ANSWER_TIME } else { Duration::ZERO };
+                let limit = deadline.next_wait("connected", grace).inspect_err(|_| port.hang_up())?;
                 let descriptor = port.descriptor();
-                mpi.wait_on(&[descriptor], deadline.next_wait("connected")?);
+                mpi.wait_on(&[descriptor], limit);
             }
         })
     }
@@ -130,7 +136,8 @@ impl Guard<'_> {
                 if let Some(line) = call.poll().map_err(cannot_call)? {
                     return Ok(Way::Line(line));
                 }
-                let (descriptor, limit) = (call.descriptor(), deadline.next_wait("accepted")?);
+                let (descriptor, limit) =
+                    (call.descriptor(), deadline.next_wait("accepted", Duration::ZERO)?);
                 mpi.wait_on(descriptor.as_slice(), descriptor.map_or(GLANCE, |_| limit));
             }
         })

@@ -66,7 +66,7 @@ impl Dial {
         Dial { way, greeting: greeting(&address.secret, caller), patience, begun: Instant::now() }
     }
 
-    /// The stream, once the greeting is on its way. Nothing tells when to ask again.
+    /// The stream, once the greeting is on its way. Nothing tells when to ask again. An error repeats.
     pub fn poll(&mut self) -> io::Result<Option<Stream>> {
         let (stream, memory) = match &mut self.way {
             Way::Unix { address, memory } => {
@@ -79,7 +79,7 @@ impl Dial {
                 if !sockets::peer_credentials(&socket)?.is_own_user {
                     return Err(io::Error::other("it belongs to another user"));
                 }
-                (Stream::over_unix(socket), memory.take())
+                (Stream::over_unix(socket), memory.as_ref())
             }
             Way::Tcp { attempts, last_error } => {
                 // A refusal says the most: some address leads to a host, and nothing listens there.
@@ -97,7 +97,7 @@ impl Dial {
                         (Stream::over_tcp(attempts.remove(best).into(), self.patience.silence)?, None)
                     }
                     None if attempts.is_empty() || (is_late && is_refusal(last_error)) => {
-                        return Err(std::mem::replace(last_error, Errno::NOTCONN.into()));
+                        return Err(io::Error::new(last_error.kind(), last_error.to_string()));
                     }
                     None if !is_late => return Ok(None),
                     None => {
@@ -111,7 +111,7 @@ impl Dial {
             }
         };
         // A new socket has room for all of it.
-        sockets::send_with(&stream, &self.greeting, memory.as_ref().map(OwnedFd::as_fd))?;
+        sockets::send_with(&stream, &self.greeting, memory.map(OwnedFd::as_fd))?;
         Ok(Some(stream))
     }
 }

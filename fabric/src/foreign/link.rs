@@ -34,11 +34,21 @@ enum Socket {
     Closed,
 }
 
+/// Why a link was made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Admitted,
+    ToSend,
+    /// To learn of the death of the peer's job.
+    ToWatch,
+}
+
 pub struct Link {
     pub process: ProcessId,
     id: PeerId,
     socket: Socket,
     pub memory: Option<Box<Shm>>,
+    pub origin: Origin,
     /// Whether the peer is known to have its end.
     pub is_welcomed: bool,
     /// Whether either side has said farewell. Frames are dropped from then on.
@@ -76,10 +86,17 @@ impl<S: Sink> Sink for Renaming<'_, S> {
 }
 
 impl Link {
-    pub fn dialled(process: ProcessId, id: PeerId, dial: Dial, memory: Option<Box<Shm>>) -> Link {
+    pub fn dialled(
+        process: ProcessId,
+        id: PeerId,
+        dial: Dial,
+        memory: Option<Box<Shm>>,
+        origin: Origin,
+    ) -> Link {
         Link {
             process,
             id,
+            origin,
             socket: Socket::Dialling(Box::new(dial)),
             memory,
             is_welcomed: false,
@@ -90,7 +107,15 @@ impl Link {
     pub fn admitted(process: ProcessId, id: PeerId, mut stream: Stream, memory: Option<Box<Shm>>) -> Link {
         stream.queue(WELCOME, 0, |_| ());
         stream.flush();
-        Link { process, id, socket: Socket::Open(stream), memory, is_welcomed: true, has_parted: false }
+        Link {
+            process,
+            id,
+            origin: Origin::Admitted,
+            socket: Socket::Open(stream),
+            memory,
+            is_welcomed: true,
+            has_parted: false,
+        }
     }
 
     pub fn is_closed(&self) -> bool {

@@ -14,6 +14,7 @@ use weft_pmi::{JobId, MAX_JOB_SIZE, ProcessId};
 use super::address::{Address, this_machine};
 use super::door::Door;
 use super::events::Events;
+use super::link::{Link, Origin};
 use super::progress::DOOR;
 use super::{Acquaintance, Foreign, Ids, Patience, no_room};
 use crate::{Fabric, FabricError, Sink};
@@ -138,10 +139,17 @@ impl Fabric {
             .values()
             .any(|link| link.has_parted && !link.is_closed() && is_meeting(link.process));
         for &process in watched {
-            let open = foreign.links.values().filter(|link| link.process == process && !link.has_parted);
+            let open = foreign
+                .links
+                .values()
+                .filter(|link| link.process == process && link.origin == Origin::ToWatch && !link.has_parted);
             let is_welcomed = open.map(|link| link.is_welcomed).min();
             if is_welcomed.is_none() {
-                foreign.dial(process, self.networks.as_mut().map(|networks| networks.paths()))?;
+                foreign.dial(
+                    process,
+                    Origin::ToWatch,
+                    self.networks.as_mut().map(|networks| networks.paths()),
+                )?;
                 self.shm.wake();
             }
             is_ready &= is_welcomed == Some(true);
@@ -166,14 +174,25 @@ impl Fabric {
         jobs.any(|job| job.standing == Standing::Connected)
     }
 
-    /// With no standing, a job is forgotten, and its links end as soon as the sink has done with them.
+    /// With no standing, a job is forgotten, and the links that this process made to it end as soon as the sink
+    /// has done with them. The others stay, since their makers may still need to learn of this job's death.
     pub fn set_standing(&mut self, job: JobId, standing: Option<Standing>, sink: &mut impl Sink) {
         let Some(foreign) = &mut self.foreign else { return };
         if let Some(standing) = standing {
             foreign.jobs.entry(job).and_modify(|known| known.standing = standing);
         } else {
             foreign.jobs.remove(&job);
-            self.leave(|other| other == job, sink);
+            self.leave(
+                |link| link.process.job == job && (link.has_parted || link.origin != Origin::Admitted),
+                sink,
+            );
+        }
+    }
+
+    /// Ends the other links too, if the job is forgotten. No process of this job may have more to send to it.
+    pub fn disconnect_from(&mut self, job: JobId, sink: &mut impl Sink) {
+        if self.foreign.as_ref().is_some_and(|foreign| !foreign.jobs.contains_key(&job)) {
+            self.leave(|link| link.process.job == job, sink);
         }
     }
 
@@ -183,12 +202,12 @@ impl Fabric {
         self.leave(|_| true, sink);
     }
 
-    fn leave(&mut self, is_left: impl Fn(JobId) -> bool, sink: &mut impl Sink) {
+    fn leave(&mut self, is_left: impl Fn(&Link) -> bool, sink: &mut impl Sink) {
         let Some(foreign) = &mut self.foreign else { return };
         // A caller that is left in the queue would take the end of this process for a failure.
         let paths = self.networks.as_mut().map(|networks| networks.paths());
         foreign.admit_all(paths).unwrap_or_else(|error| sink.fail(error));
-        let links = foreign.links.iter().filter(|(_, link)| is_left(link.process.job));
+        let links = foreign.links.iter().filter(|(_, link)| is_left(link));
         for (id, has_parted) in Vec::from_iter(links.map(|(&id, link)| (id, link.has_parted))) {
             if has_parted {
                 foreign.retire(id);

@@ -25,7 +25,7 @@ use crate::{FabricError, PeerId, Route, Urgency, shm};
 use dial::Dial;
 use door::Door;
 use events::Events;
-use link::Link;
+use link::{Link, Origin};
 pub use meeting::{Card, Standing};
 pub use port::{Call, Line, Port};
 
@@ -130,19 +130,25 @@ impl Foreign {
         if let Some(&peer) = self.chosen.get(&process) {
             return Ok((peer, false));
         }
-        // It may have called, sent and finalized. A call to it would then fail as if it had died.
+        // It may have called already, and one link is enough.
         self.admit_all(paths.as_deref_mut())?;
         let usable =
             self.links.iter().filter(|(id, link)| link.process == process && !self.retired.contains(id));
         let peer = match usable.min_by_key(|(_, link)| link.has_parted) {
             Some((&peer, _)) => peer,
-            None => self.dial(process, paths)?,
+            None => self.dial(process, Origin::ToSend, paths)?,
         };
         self.chosen.insert(process, peer);
         Ok((peer, true))
     }
 
-    fn dial(&mut self, process: ProcessId, paths: Option<&mut Paths>) -> Result<PeerId, FabricError> {
+    /// The next poll deals with a call that fails.
+    fn dial(
+        &mut self,
+        process: ProcessId,
+        origin: Origin,
+        paths: Option<&mut Paths>,
+    ) -> Result<PeerId, FabricError> {
         let card = self.card(process).ok_or(FabricError::Unreachable(process))?;
         let (dial, memory) = if card.site.is_some() && card.site == self.site {
             let file = weft_os::mapping::memory_file("weft-pair").map_err(no_room)?;
@@ -152,14 +158,8 @@ impl Foreign {
             (Dial::over_tcp(&card.address, self.me, self.patience).map_err(no_room)?, None)
         };
         let id = self.ids.take(paths);
-        let mut link = Link::dialled(process, id, dial, memory);
-        match link.push(&self.events) {
-            Ok(is_done) => self.pushing.extend((!is_done).then_some(id)),
-            Err(cause) => {
-                self.ids.spare.push(id);
-                return Err(self.loss(process, &cause));
-            }
-        }
+        let mut link = Link::dialled(process, id, dial, memory, origin);
+        self.pushing.extend((!matches!(link.push(&self.events), Ok(true))).then_some(id));
         self.add(id, link);
         Ok(id)
     }
@@ -170,17 +170,33 @@ impl Foreign {
         self.stay_alert();
     }
 
-    fn loss(&self, process: ProcessId, cause: &io::Error) -> FabricError {
+    /// What the end of a link without a farewell means, if it is a failure.
+    fn loss(&self, link: &Link, cause: &io::Error) -> Option<FabricError> {
         use io::ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset, UnexpectedEof};
-        let cause = match cause.kind() {
-            UnexpectedEof | ConnectionReset | BrokenPipe => {
-                "it has ended while still connected; see what its job printed".to_owned()
+        let (process, card) = (link.process, self.card(link.process));
+        let host = card.map_or("another host", |card| &card.host_name).to_owned();
+        let is_near = card.is_some_and(|card| card.address.machine == address::this_machine());
+        let has_ended =
+            matches!(cause.kind(), UnexpectedEof | ConnectionReset | BrokenPipe | ConnectionRefused);
+        let cause = match (has_ended, link.is_welcomed, link.origin) {
+            (false, ..) => {
+                format!("{cause}; check the network between the two hosts, and {}", settings::IFACE.name)
             }
-            ConnectionRefused => "it has ended, or a firewall refuses TCP between the two hosts".to_owned(),
-            _ => format!("{cause}; check the network between the two hosts, and {}", settings::IFACE.name),
+            (true, true, _) => "it has ended while still connected; see what its job printed".to_owned(),
+            (true, false, Origin::ToWatch) => {
+                "it has ended, or a firewall refuses TCP between the two hosts".to_owned()
+            }
+            // It has finalized, or else its job has died, which the watching link tells.
+            (true, false, _) => {
+                if !is_near {
+                    eprintln!(
+                        "weft: {process}, on {host}, takes no call, so messages to it are dropped; if it has not ended, check for a firewall"
+                    );
+                }
+                return None;
+            }
         };
-        let host = self.card(process).map_or("another host", |card| &card.host_name).to_owned();
-        FabricError::Lost { process, host, cause }
+        Some(FabricError::Lost { process, host, cause })
     }
 
     pub fn send(

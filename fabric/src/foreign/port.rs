@@ -34,6 +34,15 @@ impl Port {
         self.welcomed.as_ref().map_or(self.door.as_fd().as_raw_fd(), Line::descriptor)
     }
 
+    /// Whether a caller has been told that it is accepted, and so has stopped counting its time.
+    pub fn has_welcomed(&self) -> bool {
+        self.welcomed.is_some()
+    }
+
+    pub fn hang_up(&mut self) {
+        self.welcomed = None;
+    }
+
     pub fn accept(&mut self) -> io::Result<Option<Line>> {
         loop {
             match self.welcomed.as_mut().map(Line::receive) {

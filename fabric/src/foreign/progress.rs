@@ -110,8 +110,10 @@ impl Foreign {
         self.leaving.remove(&id);
         let standing = self.jobs.get(&process.job).map(|job| job.standing);
         let is_needed = standing == Some(Standing::Connected) || sink.is_busy_with(id);
-        if let Some(cause) = cause.filter(|_| is_needed && !had_parted) {
-            sink.fail(self.loss(process, &cause));
+        if let Some(loss) =
+            cause.filter(|_| is_needed && !had_parted).and_then(|cause| self.loss(&self.links[&id], &cause))
+        {
+            sink.fail(loss);
         }
         self.part(id, sink);
         if standing.is_none() {
