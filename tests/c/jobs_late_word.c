@@ -1,4 +1,5 @@
 /* A first message to a process of another job that has finalized is dropped, and can be cancelled.
+ * emulated: no, since jobs do not talk to each other by RDMA
  * ranks: 1
  * env: WEFT_TRANSPORT=ofi:tcp WEFT_IFACE=lo */
 #include <signal.h>
