@@ -7,6 +7,7 @@ pub mod args;
 mod at_exit;
 mod calls;
 mod errors;
+pub mod event_loops;
 mod extensions;
 mod face;
 mod handles;

@@ -3,6 +3,7 @@
 //! Operations that never block are methods of [`Engine`]. Those that wait, or call the user, are
 //! methods of [`Guard`], since they must be able to let go of the lock.
 
+mod alerts;
 mod attributes;
 mod bsend;
 mod collectives;
@@ -31,6 +32,7 @@ mod status;
 mod wait;
 pub mod waiters;
 
+pub use alerts::Alert;
 pub use attributes::{AttributeCallbacks, Holder, HolderKind};
 pub use bsend::Attachment;
 pub use collectives::{
@@ -78,6 +80,7 @@ pub struct Engine {
     error_codes: error_codes::ErrorCodes,
     infos: infos::Infos,
     jobs: jobs::Jobs,
+    alerts: alerts::Alerts,
     keyvals: attributes::Keyvals,
     names: names::Published,
     statistics: statistics::Statistics,

@@ -1,4 +1,6 @@
 //! The thread that `WEFT_PROGRESS_THREAD` asks for. It polls while the program is outside MPI.
+//!
+//! Alerts start it too. Unless it was asked for, it then polls only while some are pending.
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
@@ -9,7 +11,7 @@ use std::time::Duration;
 use weft_os::{cpus, guest, settings, sync};
 
 use crate::waiters::Priority;
-use crate::{Class, Engine, Error, Guard, Lock, Result, error};
+use crate::{Engine, Guard, Lock, Result, error};
 
 /// How long it keeps away after the program has made a call, as another is likely to follow.
 const COURTESY: Duration = Duration::from_micros(50);
@@ -26,6 +28,7 @@ pub(crate) struct ProgressThread {
     home: Option<&'static Lock<Engine>>,
     handle: Option<JoinHandle<()>>,
     token: usize,
+    is_asked_for: bool,
     /// Whether the program has left MPI since the thread last asked.
     program_was_here: bool,
 }
@@ -46,11 +49,20 @@ impl Engine {
 
     /// Starts it if it is asked for.
     pub(crate) fn start_progress_thread(&mut self) -> Result<()> {
-        let is_wanted = settings::PROGRESS_THREAD.flag().map_err(|cause| Error::new(Class::Other, cause))?;
-        let (true, Some(home), None) = (is_wanted, self.progress_thread.home, &self.progress_thread.handle)
-        else {
+        self.progress_thread.is_asked_for = settings::PROGRESS_THREAD.flag()?;
+        if self.progress_thread.is_asked_for { self.rouse_progress_thread() } else { Ok(()) }
+    }
+
+    /// Starts it, or has it look for new alerts.
+    pub(crate) fn rouse_progress_thread(&mut self) -> Result<()> {
+        if let Some(handle) = &self.progress_thread.handle {
+            handle.thread().unpark();
             return Ok(());
-        };
+        }
+        let home = self
+            .progress_thread
+            .home
+            .ok_or_else(|| error!(Intern, "this engine can have no progress thread"))?;
         if HOME.set(home).is_ok() {
             guest::on_fork_and_exit(forget_in_child, halt_at_exit);
         }
@@ -61,10 +73,7 @@ impl Engine {
             home.lock().keep_progressing();
         });
         self.progress_thread.handle = Some(started.map_err(|cause| {
-            error!(
-                Other,
-                "cannot start the progress thread: {cause}; unset WEFT_PROGRESS_THREAD to do without"
-            )
+            error!(Other, "cannot start the progress thread: {cause}; check `ulimit -u`")
         })?);
         Ok(())
     }
@@ -75,7 +84,9 @@ impl Guard<'_> {
         if let Some(handle) = self.progress_thread.handle.take() {
             MUST_STOP.store(true, SeqCst);
             // Unlocking ends its wait, since that looks at the sleepers' conditions.
+            handle.thread().unpark();
             let _ = self.unlocked(|| handle.join());
+            self.raise_all_alerts();
         }
     }
 
@@ -83,11 +94,21 @@ impl Guard<'_> {
         self.progress_thread.token = sync::thread_token();
         let must_stop = || MUST_STOP.load(SeqCst);
         while !must_stop() {
-            while self.poll() && !self.is_wanted() && !must_stop() {}
-            self.unlocked(|| thread::sleep(COURTESY));
+            if self.progress_thread.is_asked_for {
+                while self.poll() && !self.is_wanted() && !must_stop() {}
+                self.unlocked(|| thread::sleep(COURTESY));
+            } else if !self.alerts.are_pending() {
+                self.unlocked(thread::park);
+                continue;
+            }
             self.wait_in_turn(Priority::Background, &mut |engine| {
-                must_stop() || std::mem::take(&mut engine.progress_thread.program_was_here)
+                let has_other_work = match engine.progress_thread.is_asked_for {
+                    true => std::mem::take(&mut engine.progress_thread.program_was_here),
+                    false => !engine.alerts.are_pending(),
+                };
+                must_stop() || engine.check_alerts() || has_other_work
             });
+            self.raise_due_alerts();
         }
     }
 }

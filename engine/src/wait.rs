@@ -44,6 +44,8 @@ pub(crate) struct Waiting {
     /// How often a thread has announced that it will sleep.
     pub announcements: u32,
     pub waiters: Waiters<Engine>,
+    /// Of the waits that have one. The poller sleeps no longer.
+    deadlines: Vec<Instant>,
     /// Whether something has happened that a sleeping poller should follow up.
     stirred: bool,
 }
@@ -130,6 +132,25 @@ impl Guard<'_> {
                 return self.wait_at_length(ready);
             }
         }
+    }
+
+    /// As [`Guard::wait_until`], for up to `limit`. It polls at least once, unless `ready` holds already.
+    pub fn wait_for<T>(
+        &mut self,
+        limit: Duration,
+        mut ready: impl FnMut(&mut Engine) -> Option<T>,
+    ) -> Option<T> {
+        let Some(deadline) = Instant::now().checked_add(limit) else { return Some(self.wait_until(ready)) };
+        if let Some(value) = ready(self).or_else(|| self.test(&mut ready)) {
+            return Some(value);
+        }
+        self.waiting.deadlines.push(deadline);
+        let value = self.wait_until(|engine| {
+            ready(engine).map(Some).or_else(|| (Instant::now() >= deadline).then_some(None))
+        });
+        let deadlines = &mut self.waiting.deadlines;
+        deadlines.iter().position(|&other| other == deadline).inspect(|&at| _ = deadlines.swap_remove(at));
+        value
     }
 
     /// Advances everything until one of `descriptors` is readable, or for `limit`.
@@ -269,6 +290,9 @@ impl Guard<'_> {
             Some(Announced { sleep, may_sleep: true, .. }) => {
                 self.take_news();
                 let limit = if self.pml.is_blocked() { BLOCKED_SLEEP } else { LONGEST_SLEEP };
+                let left =
+                    self.waiting.deadlines.iter().map(|deadline| deadline.saturating_duration_since(now));
+                let limit = left.fold(limit, Duration::min);
                 return self.pml.fabric()?.prepare_sleep(sleep).then_some(limit);
             }
             Some(announced) => announced.may_sleep = now - announced.at >= GRACE,
