@@ -56,3 +56,29 @@ pub unsafe fn request_get_fd<A: Abi>(mut request: A::Handle, descriptor: *mut i3
     };
     code::<A>("MPIX_Request_get_fd", get())
 }
+
+/// Exports them from the library of one ABI.
+#[macro_export]
+macro_rules! export_event_loop_calls {
+    ($abi:ty) => {
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn MPIX_Wait_timeout(
+            request: *mut u8,
+            seconds: f64,
+            flag: *mut u8,
+            status: *mut u8,
+        ) -> i32 {
+            // SAFETY: `mpi.h` asks the same of its caller.
+            unsafe { $crate::event_loops::wait_timeout::<$abi>(request, seconds, flag, status) }
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn MPIX_Request_get_fd(
+            request: <$abi as $crate::Abi>::Handle,
+            descriptor: *mut i32,
+        ) -> i32 {
+            // SAFETY: as above.
+            unsafe { $crate::event_loops::request_get_fd::<$abi>(request, descriptor) }
+        }
+    };
+}

@@ -345,12 +345,7 @@ impl Fabric {
     #[inline(always)]
     pub fn poll(&mut self, sink: &mut impl Sink) -> bool {
         let busy = self.shm.poll(sink);
-        if self.knocker.is_some() { self.poll_beyond_shm(sink) | busy } else { busy }
-    }
-
-    #[inline(always)]
-    fn poll_beyond_shm(&mut self, sink: &mut impl Sink) -> bool {
-        let busy = self.networks.as_mut().is_some_and(|networks| networks.poll(sink));
+        let busy = self.networks.as_mut().is_some_and(|networks| networks.poll(sink)) | busy;
         let Some(foreign) = &mut self.foreign else { return busy };
         let stirred = foreign.poll(self.networks.as_mut().map(|networks| networks.paths()), sink);
         if stirred {

@@ -61,7 +61,13 @@ fn weft_info_lists_only_functions_without_a_body() {
     let report = tool("weft").arg("info").run().success().stdout;
     let lists = |name| report.lines().any(|line| line.trim() == name);
     assert!(report.contains("MPI 5.0, standard ABI 1.0"), "{report}");
-    assert!(lists("MPI_Comm_join") && !lists("MPI_Send") && !lists("MPI_Comm_c2f"), "{report}");
+    assert!(
+        lists("MPI_Win_create_dynamic")
+            && !lists("MPI_Comm_join")
+            && !lists("MPI_Send")
+            && !lists("MPI_Comm_c2f"),
+        "{report}"
+    );
 }
 
 #[test]
@@ -69,7 +75,9 @@ fn only_a_fatal_handler_prints_and_it_prints_one_line() {
     let program = compile(&source("tests/abi/mistake.c"));
     let make = |mistake| mpiexec(2).arg(&program).arg(mistake).run();
     make("rank").exits_with(6).says("rank 1: MPI_Send(dest=7): MPI_ERR_RANK: ");
-    make("unsupported").exits_with(55).says("rank 1: MPI_Comm_join: MPI_ERR_UNSUPPORTED_OPERATION: ");
+    make("unsupported")
+        .exits_with(55)
+        .says("rank 1: MPI_Win_create_dynamic: MPI_ERR_UNSUPPORTED_OPERATION: ");
     make("abort").exits_with(42).says("rank 1: MPI_Abort was called with the code 42");
     assert_eq!(make("returned").success().stderr, "");
 }

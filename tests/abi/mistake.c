@@ -6,13 +6,13 @@ int main(int argc, char **argv)
 {
     const char *mistake = argv[argc - 1];
     int rank, data = 0;
-    MPI_Comm joined;
+    MPI_Win window;
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (rank == 1 && !strcmp(mistake, "rank"))
         MPI_Send(&data, 1, MPI_INT, 7, 0, MPI_COMM_WORLD);
     if (rank == 1 && !strcmp(mistake, "unsupported"))
-        MPI_Comm_join(-1, &joined);
+        MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
     if (rank == 1 && !strcmp(mistake, "abort"))
         MPI_Abort(MPI_COMM_WORLD, 42);
     if (!strcmp(mistake, "returned")) {

@@ -66,7 +66,8 @@ int main(void)
     CHECK_EQ(MPI_Comm_delete_attr(MPI_COMM_WORLD, MPI_KEYVAL_INVALID), MPI_ERR_KEYVAL);
     /* The standard ABI's MPI_PROC_NULL, and a class that it numbers otherwise. */
     CHECK_EQ(MPI_Send(&sum, 1, MPI_INT, -3, 0, MPI_COMM_WORLD), MPI_ERR_RANK);
-    CHECK_EQ(MPI_Comm_join(-1, &comm), MPI_ERR_UNSUPPORTED_OPERATION);
+    MPI_Win window;
+    CHECK_EQ(MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window), MPI_ERR_UNSUPPORTED_OPERATION);
     CHECK_EQ(handled, MPI_ERR_UNSUPPORTED_OPERATION);
     return check_finish();
 }

@@ -106,6 +106,7 @@ impl Abi for OpenMpi {
 }
 
 weft_abi::export_functions!(OpenMpi);
+weft_abi::export_event_loop_calls!(OpenMpi);
 
 /// The predefined attribute callbacks, which are real functions in this ABI.
 macro_rules! attribute_callbacks {

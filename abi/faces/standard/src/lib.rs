@@ -1,6 +1,6 @@
 //! The standard ABI of MPI 5.0: `libmpi_abi.so.1`.
 
-use weft_abi::{Abi, Values, event_loops, tables};
+use weft_abi::{Abi, Values, tables};
 use weft_engine::Status;
 
 struct Standard;
@@ -35,20 +35,4 @@ impl Abi for Standard {
 }
 
 weft_abi::export_functions!(Standard);
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn MPIX_Wait_timeout(
-    request: *mut u8,
-    seconds: f64,
-    flag: *mut u8,
-    status: *mut u8,
-) -> i32 {
-    // SAFETY: `mpi.h` asks the same of its caller.
-    unsafe { event_loops::wait_timeout::<Standard>(request, seconds, flag, status) }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn MPIX_Request_get_fd(request: usize, descriptor: *mut i32) -> i32 {
-    // SAFETY: as above.
-    unsafe { event_loops::request_get_fd::<Standard>(request, descriptor) }
-}
+weft_abi::export_event_loop_calls!(Standard);
