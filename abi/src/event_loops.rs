@@ -3,7 +3,7 @@
 use std::os::fd::IntoRawFd;
 use std::time::Duration;
 
-use weft_engine::{Readiness, RequestId, Result, error};
+use weft_engine::{RequestId, Result, error};
 
 use crate::args::{Logical, Object, StatusSlot, load, require, store};
 use crate::errors::{self, Call};
@@ -28,9 +28,7 @@ pub unsafe fn wait_timeout<A: Abi>(request: *mut u8, seconds: f64, flag: *mut u8
         // SAFETY: the caller's promise.
         unsafe {
             let (mut id, mut is_done) = (load::<A, Object<RequestId>>(request, 0), false);
-            mpi.wait_for(limit, |engine| {
-                (!matches!(engine.readiness(id), Ok(Readiness::Pending))).then_some(())
-            });
+            mpi.wait_for(limit, |engine| calls::completion::settled(engine, id));
             let tested =
                 calls::completion::test(&mut mpi, &mut id, &mut is_done, StatusSlot::new::<A>(status));
             store::<A, Object<RequestId>>(request, 0, id);

@@ -1,4 +1,4 @@
-//! Telling an executor or an event loop that something has happened, while the program is outside MPI.
+//! Telling an event loop that something has happened, while the program is outside MPI.
 
 use std::fs::File;
 use std::io::Write;
@@ -6,22 +6,15 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
-use rustc_hash::FxHashMap;
-
 use crate::{Engine, Guard, Readiness, RequestId, Result, error};
 
 /// It runs on any thread, under the lock, and never again once it has said yes.
 type Ready = Box<dyn FnMut(&mut Engine) -> bool + Send>;
 
-/// Names an alert that may be pending.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Alert(u64);
-
 #[derive(Default)]
 pub(crate) struct Alerts {
-    pending: FxHashMap<Alert, (Ready, Waker)>,
+    pending: Vec<(Ready, Waker)>,
     due: Vec<Waker>,
-    made: u64,
 }
 
 impl Alerts {
@@ -41,16 +34,10 @@ impl Wake for Ringer {
 }
 
 impl Engine {
-    /// Does nothing if the waker has been called, or is about to be.
-    pub fn withdraw_alert(&mut self, alert: Alert) {
-        self.alerts.pending.remove(&alert);
-    }
-
     /// Tests the pending alerts, and returns whether any is due.
     pub(crate) fn check_alerts(&mut self) -> bool {
         let mut pending = std::mem::take(&mut self.alerts.pending);
-        let due =
-            Vec::from_iter(pending.extract_if(|_, (ready, _)| ready(self)).map(|(_, (_, waker))| waker));
+        let due = Vec::from_iter(pending.extract_if(.., |(ready, _)| ready(self)).map(|(_, waker)| waker));
         self.alerts.pending = pending;
         self.alerts.due.extend(due);
         !self.alerts.due.is_empty()
@@ -60,16 +47,10 @@ impl Engine {
 impl Guard<'_> {
     /// Has the progress thread advance MPI until `ready` holds, and then call the waker with the lock released.
     /// It calls it too if MPI stops first.
-    pub fn alert_when(
-        &mut self,
-        ready: Box<dyn FnMut(&mut Engine) -> bool + Send>,
-        waker: Waker,
-    ) -> Result<Alert> {
+    fn alert_when(&mut self, ready: Ready, waker: Waker) -> Result<()> {
         self.rouse_progress_thread()?;
-        let alerts = &mut self.alerts;
-        alerts.made += 1;
-        alerts.pending.insert(Alert(alerts.made), (ready, waker));
-        Ok(Alert(alerts.made))
+        self.alerts.pending.push((ready, waker));
+        Ok(())
     }
 
     /// A new descriptor that is readable once the request is no longer pending.
@@ -98,8 +79,8 @@ impl Guard<'_> {
     }
 
     pub(crate) fn raise_all_alerts(&mut self) {
-        let Alerts { pending, due, .. } = &mut self.alerts;
-        due.extend(pending.drain().map(|(_, (_, waker))| waker));
+        let Alerts { pending, due } = &mut self.alerts;
+        due.extend(pending.drain(..).map(|(_, waker)| waker));
         self.raise_due_alerts();
     }
 }

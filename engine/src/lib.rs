@@ -32,7 +32,6 @@ mod status;
 mod wait;
 pub mod waiters;
 
-pub use alerts::Alert;
 pub use attributes::{AttributeCallbacks, Holder, HolderKind};
 pub use bsend::Attachment;
 pub use collectives::{

@@ -8,6 +8,7 @@ mod foreign;
 mod frame;
 mod heap;
 mod large;
+mod laziness;
 mod net;
 mod networks;
 mod ofi;

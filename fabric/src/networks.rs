@@ -7,16 +7,12 @@ use serde::{Deserialize, Serialize};
 use weft_pmi::{Exchange, Job, News};
 
 use crate::foreign::Foreign;
+use crate::laziness::Laziness;
 use crate::net::Net;
 use crate::net::device::Rest;
 use crate::selection::Devices;
 use crate::verbs::{self, Verbs};
 use crate::{FabricError, PeerId, Sink};
-
-/// A poll through libfabric may be a system call, which would double the latency of shared memory. So
-/// a network that has brought nothing for this many polls gets only one in [`LAZY_PERIOD`].
-pub(crate) const POLLS_UNTIL_LAZY: u32 = 2000;
-pub(crate) const LAZY_PERIOD: u32 = 32;
 
 /// What a process publishes.
 #[derive(Serialize, Deserialize)]
@@ -69,8 +65,7 @@ pub(crate) struct Networks {
     fence: Fence,
     /// Whether shared memory is polled too, for other processes' frames.
     may_be_lazy: bool,
-    idle_polls: u32,
-    polls_to_skip: u32,
+    laziness: Laziness,
 }
 
 impl Networks {
@@ -96,8 +91,7 @@ impl Networks {
             awaited_cards: 0,
             fence: Fence::Ahead,
             may_be_lazy: shm_peers > 1,
-            idle_polls: 0,
-            polls_to_skip: 0,
+            laziness: Laziness::default(),
         })
     }
 
@@ -129,7 +123,7 @@ impl Networks {
         match (self.paths.paths[peer.index() - self.paths.first_id as usize], &mut self.verbs) {
             ((Paths::VERBS, _), Some(verbs)) => Path::Verbs(verbs, peer.link()),
             ((net, link), _) => {
-                (self.idle_polls, self.polls_to_skip) = (0, 0);
+                self.laziness.stay_alert();
                 Path::Net(&mut self.nets[usize::from(net)], link)
             }
         }
@@ -148,7 +142,7 @@ impl Networks {
     }
 
     pub fn skip_no_poll(&mut self) {
-        self.polls_to_skip = 0;
+        self.laziness.skip_no_poll();
     }
 
     #[inline(never)]
@@ -157,13 +151,7 @@ impl Networks {
             Some(verbs) => verbs.poll(&mut self.paths, sink),
             None => false,
         };
-        match self.polls_to_skip.checked_sub(1) {
-            Some(left) => {
-                self.polls_to_skip = left;
-                busy
-            }
-            None => self.poll_now(sink) | busy,
-        }
+        if self.laziness.skips_poll() { busy } else { self.poll_now(sink) | busy }
     }
 
     #[inline(never)]
@@ -183,10 +171,9 @@ impl Networks {
                 sink.fail(fault);
             }
         }
-        self.idle_polls = if busy { 0 } else { self.idle_polls.saturating_add(1) };
-        let is_idle = self.may_be_lazy && self.idle_polls >= POLLS_UNTIL_LAZY;
+        let is_idle = self.laziness.is_idle_after(busy) && self.may_be_lazy;
         if is_idle || (self.nets.is_empty() && !self.awaits_news()) {
-            self.polls_to_skip = LAZY_PERIOD;
+            self.laziness.skip_some_polls();
         }
         busy
     }
@@ -250,7 +237,7 @@ impl Networks {
 
     /// The descriptors to sleep on, and whether they tell of everything; `None` if there is work now.
     pub fn prepare_sleep(&mut self) -> Option<(Vec<RawFd>, bool)> {
-        self.polls_to_skip = 0;
+        self.laziness.skip_no_poll();
         let launcher = self.exchange.descriptor().filter(|_| self.awaits_news());
         let (mut descriptors, mut complete) = (Vec::from_iter(launcher.map(|fd| fd.as_raw_fd())), true);
         for net in &mut self.nets {

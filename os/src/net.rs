@@ -21,6 +21,12 @@ pub fn start_connecting(address: SocketAddr) -> io::Result<TcpStream> {
     }
 }
 
+/// As opposed to a fault on the way to it.
+pub fn says_peer_has_ended(error: &io::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset, UnexpectedEof};
+    matches!(error.kind(), UnexpectedEof | ConnectionReset | BrokenPipe | ConnectionRefused)
+}
+
 /// Reads a C `sockaddr_in` or `sockaddr_in6`.
 pub fn socket_address(bytes: &[u8]) -> Option<SocketAddr> {
     let (&[f0, f1, p0, p1], rest) = bytes.split_first_chunk()?;

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::time::Duration;
 
 pub struct Setting {
     pub name: &'static str,
@@ -85,6 +86,11 @@ impl Setting {
     pub fn number(&self, range: std::ops::RangeInclusive<u64>) -> Result<u64, SettingError> {
         let number = self.text().parse().ok().filter(|number| range.contains(number));
         number.ok_or_else(|| self.invalid(format!("a number from {} to {}", range.start(), range.end())))
+    }
+
+    /// A time limit, of up to a day.
+    pub fn seconds(&self) -> Result<Duration, SettingError> {
+        self.number(1..=86_400).map(Duration::from_secs)
     }
 
     /// One of several words, in any letter case.

@@ -164,7 +164,7 @@ impl Client {
         asked.map(|()| spawning).map_err(PmiError::Spawn)
     }
 
-    /// Says whether this rank now shares a group with processes of another job, which its failure would hang.
+    /// Says whether this rank now shares a communicator with processes of another job, which its failure would hang.
     pub fn set_connected(&self, connected: bool) {
         self.tell(&Request::Connected(connected));
     }

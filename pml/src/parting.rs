@@ -11,10 +11,6 @@ impl Request {
     fn is_with(&self, peer: PeerId) -> bool {
         self.peer == peer && self.stage != Stage::Posted
     }
-
-    fn is_under_way(&self) -> bool {
-        self.stage != Stage::Finished || self.cancel == Cancel::Asked
-    }
 }
 
 impl State {
@@ -28,7 +24,7 @@ impl State {
 
     pub(crate) fn needs_link_to(&self, id: PeerId) -> bool {
         self.peers.get(id.index()).is_some_and(|peer| peer.active)
-            || self.requests.iter().any(|(_, request)| request.is_with(id) && request.is_under_way())
+            || self.requests.iter().any(|(_, request)| request.is_with(id) && !request.is_complete())
             || self.has_orphans()
     }
 
@@ -38,7 +34,7 @@ impl State {
 
         self.peers[id.index()] = Peer { sent, sent_bytes, active, has_parted: true, ..Peer::default() };
         let is_open_send = |request: &Request| {
-            request.is_with(id) && request.role != Role::Receive && request.is_under_way()
+            request.is_with(id) && request.role != Role::Receive && !request.is_complete()
         };
         let sends = self.requests.iter().filter(|(_, request)| is_open_send(request));
         for key in Vec::from_iter(sends.map(|(key, _)| key)) {
@@ -56,7 +52,7 @@ impl State {
     pub(crate) fn forget_peer(&mut self, id: PeerId) -> bool {
         let is_needed = self.peer(id).active
             || self.requests.iter().any(|(_, request)| {
-                request.is_with(id) && (request.role != Role::Receive || request.is_under_way())
+                request.is_with(id) && (request.role != Role::Receive || !request.is_complete())
             })
             || self.messages.iter().any(|(_, message)| message.from == id);
         if !is_needed {
@@ -91,6 +87,6 @@ impl Pml {
         let counts = |request: &Request| request.abandoned || request.role != Role::Receive;
         let mut within =
             self.state.requests.iter().filter(|(_, request)| request.envelope.context == context);
-        !within.any(|(_, request)| counts(request) && request.is_under_way())
+        !within.any(|(_, request)| counts(request) && !request.is_complete())
     }
 }

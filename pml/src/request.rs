@@ -96,7 +96,7 @@ impl Request {
     }
 
     #[inline(always)]
-    fn is_complete(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
         self.stage == Stage::Finished && self.cancel != Cancel::Asked
     }
 

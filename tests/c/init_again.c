@@ -2,7 +2,7 @@
  * ranks: 1 3
  * emulated: no, it opens the devices again and again */
 #include "sessions.h"
-#include <dirent.h>
+#include "descriptors.h"
 #include <malloc.h>
 #include <pthread.h>
 #include <string.h>
@@ -90,16 +90,6 @@ static void *live(void *life)
     return NULL;
 }
 
-static int count_descriptors(void)
-{
-    DIR *directory = opendir("/proc/self/fd");
-    int count = 0;
-    while (readdir(directory))
-        count++;
-    closedir(directory);
-    return count;
-}
-
 static int count_shared_mappings(void)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -121,11 +111,11 @@ int main(void)
     CHECK(!pthread_create(&thread, NULL, live, &life) && !pthread_join(thread, NULL));
     while (++life < 6)
         live(&life);
-    int descriptors = count_descriptors(), mappings = count_shared_mappings();
+    int descriptors = open_descriptors(), mappings = count_shared_mappings();
     long heap = mallinfo2().uordblks;
     for (; life < lives; life++)
         live(&life);
-    CHECK_EQ(count_descriptors(), descriptors);
+    CHECK_EQ(open_descriptors(), descriptors);
     CHECK_EQ(count_shared_mappings(), mappings);
     CHECK((long)mallinfo2().uordblks - heap < 64 << 10);
     return say_ok();

@@ -2,8 +2,7 @@
 #ifndef JOBS_H
 #define JOBS_H
 
-#include <dirent.h>
-
+#include "descriptors.h"
 #include "messages.h"
 
 /* The children get `role` as their argument. */
@@ -20,16 +19,6 @@ static inline MPI_Comm parent_comm(void)
     MPI_Comm parent;
     CHECK_OK(MPI_Comm_get_parent(&parent));
     return parent;
-}
-
-static inline int open_descriptors(void)
-{
-    int count = 0;
-    DIR *directory = opendir("/proc/self/fd");
-    while (readdir(directory))
-        count++;
-    closedir(directory);
-    return count;
 }
 
 /* How many pieces of memory this process shares with processes of other jobs. */

@@ -81,7 +81,7 @@ fn note_error(
 
 /// `Some` once the request is not pending.
 #[inline(always)]
-fn settled(engine: &mut Engine, request: RequestId) -> Option<Result<()>> {
+pub(crate) fn settled(engine: &mut Engine, request: RequestId) -> Option<Result<()>> {
     engine.readiness(request).map(|now| (now != Readiness::Pending).then_some(())).transpose()
 }
 

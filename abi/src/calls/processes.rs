@@ -112,7 +112,6 @@ unsafe fn spawn(
 
 /// # Safety
 /// The pointers are as the standard asks.
-#[expect(clippy::too_many_arguments, reason = "the standard's")]
 pub unsafe fn comm_spawn(
     mpi: &mut Guard,
     command: *mut u8,
@@ -132,7 +131,6 @@ pub unsafe fn comm_spawn(
 
 /// # Safety
 /// The pointers are as the standard asks.
-#[expect(clippy::too_many_arguments, reason = "the standard's")]
 pub unsafe fn comm_spawn_multiple(
     mpi: &mut Guard,
     count: i32,

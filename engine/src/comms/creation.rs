@@ -84,7 +84,7 @@ impl Engine {
         Ok(id)
     }
 
-    pub(super) fn add_comm(&mut self, parent: CommId, communicator: Communicator) -> Result<CommId> {
+    pub(crate) fn add_comm(&mut self, parent: CommId, communicator: Communicator) -> Result<CommId> {
         let id = self.enter_comm(parent, communicator)?;
         self.open_comm(id);
         Ok(id)

@@ -73,7 +73,7 @@ impl Guard<'_> {
         let own = self.comm(party.comm)?;
         let (local, rank) = (own.local().clone(), own.rank());
         self.creating(|mpi| {
-            mpi.gather_party(&party)?;
+            mpi.exchange(party.comm, None, &mut [], barrier::plan)?;
             let (offers, description): ([OfferBytes; 2], Vec<u8>) = mpi.lead(&mut party, |mpi, party| {
                 party.way = Some(reach(mpi)?);
                 let ours = mpi.offer([0, 0]);
@@ -91,14 +91,8 @@ impl Guard<'_> {
             }
             let context = Offer::winner(offers.iter().map(Offer::from_bytes));
             let communicator = Communicator::new(context, rank, local, Some(remote));
-            mpi.meeting(&mut party, communicator, |mpi, party, communicator| {
-                mpi.add_comm(party.comm, communicator)
-            })
+            mpi.meet_and_add(&mut party, communicator)
         })
-    }
-
-    pub(crate) fn gather_party(&mut self, party: &Party) -> Result<()> {
-        self.exchange(party.comm, None, &mut [], barrier::plan)
     }
 
     /// Runs `work` at the leader, and gives every member its result.

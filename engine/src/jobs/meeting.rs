@@ -14,7 +14,7 @@ use weft_fabric::Card;
 use weft_pmi::ProcessId;
 
 use crate::comms::{Party, decode, encode};
-use crate::{Error, Guard, Result};
+use crate::{CommId, Error, Guard, Result};
 
 /// It holds a card with the longest host name and the most addresses.
 const ENTRY_BYTES: usize = 256;
@@ -38,22 +38,17 @@ fn watched_by(communicator: &Communicator) -> Vec<ProcessId> {
 }
 
 impl Guard<'_> {
-    /// Gives a new intercommunicator to `enter` once its members can send to each other.
-    pub(crate) fn meeting<T>(
-        &mut self,
-        party: &mut Party,
-        communicator: Communicator,
-        enter: impl FnOnce(&mut Self, &Party, Communicator) -> Result<T>,
-    ) -> Result<T> {
+    /// Adds a new intercommunicator once its members can send to each other.
+    pub(crate) fn meet_and_add(&mut self, party: &mut Party, communicator: Communicator) -> Result<CommId> {
         let (jobs, remote) = (self.other_jobs_in(&communicator), communicator.peers().clone());
         if jobs.is_empty() {
-            return enter(self, party, communicator);
+            return self.add_comm(party.comm, communicator);
         }
         self.jobs.meeting.push(remote.clone());
-        let entered = self.meet(party, &communicator).and_then(|()| enter(self, party, communicator));
+        let added = self.meet(party, &communicator).and_then(|()| self.add_comm(party.comm, communicator));
         self.jobs.meeting.retain(|group| !Arc::ptr_eq(group, &remote));
         self.review(jobs);
-        entered
+        added
     }
 
     fn meet(&mut self, party: &mut Party, communicator: &Communicator) -> Result<()> {

@@ -30,10 +30,6 @@ pub(crate) struct Jobs {
     is_connected: Option<bool>,
 }
 
-fn jobs_of(communicator: &Communicator) -> impl Iterator<Item = JobId> {
-    communicator.local().jobs().chain(communicator.peers().jobs())
-}
-
 impl Engine {
     fn fabric(&mut self) -> &mut Fabric {
         self.pml.fabric().expect("MPI is running")
@@ -50,7 +46,7 @@ impl Engine {
 
     /// The other jobs that have members in it.
     pub(crate) fn other_jobs_in(&self, communicator: &Communicator) -> FxHashSet<JobId> {
-        self.others(jobs_of(communicator))
+        self.others(communicator.local().jobs().chain(communicator.peers().jobs()))
     }
 
     /// For a communicator that has been made or removed.

@@ -1,12 +1,12 @@
 //! Accepting and connecting.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::fd::RawFd;
 use std::time::{Duration, Instant};
 
 use weft_comm::Info;
 use weft_fabric::{Call, Line, Port};
-use weft_os::sockets;
+use weft_os::{net, sockets};
 
 use super::GLANCE;
 use crate::comms::{Party, Way};
@@ -54,17 +54,13 @@ fn cannot_listen(cause: io::Error) -> Error {
 }
 
 fn cannot_call(cause: io::Error) -> Error {
-    match cause.kind() {
-        ErrorKind::ConnectionRefused
-        | ErrorKind::ConnectionReset
-        | ErrorKind::UnexpectedEof
-        | ErrorKind::BrokenPipe => {
-            error!(
-                Port,
-                "the port has been closed, or its process has ended or runs another version of Weft; get a new name"
-            )
-        }
-        _ => error!(Port, "cannot reach the port: {cause}"),
+    if net::says_peer_has_ended(&cause) {
+        error!(
+            Port,
+            "the port has been closed, or its process has ended or runs another version of Weft; get a new name"
+        )
+    } else {
+        error!(Port, "cannot reach the port: {cause}")
     }
 }
 
@@ -101,13 +97,11 @@ impl Guard<'_> {
         root: i32,
         arguments: impl FnOnce(&Engine) -> Result<(String, Info)>,
     ) -> Result<CommId> {
-        self.join_groups(self.party(comm, root, Class::Port)?, |mpi| {
-            let (name, hints) = arguments(mpi)?;
-            let deadline = Deadline::of(&hints)?;
+        self.join_at_port(comm, root, arguments, |mpi, name, deadline| {
             loop {
                 let port = mpi.jobs.ports.get_mut(name.trim()).ok_or_else(not_open)?;
                 if let Some(line) = port.accept().map_err(cannot_listen)? {
-                    return Ok(Way::Line(line));
+                    return Ok(line);
                 }
                 let grace = if port.has_welcomed() { ANSWER_TIME } else { Duration::ZERO };
                 let limit = deadline.next_wait("connected", grace).inspect_err(|_| port.hang_up())?;
@@ -124,22 +118,33 @@ impl Guard<'_> {
         root: i32,
         arguments: impl FnOnce(&Engine) -> Result<(String, Info)>,
     ) -> Result<CommId> {
-        self.join_groups(self.party(comm, root, Class::Port)?, |mpi| {
-            let (name, hints) = arguments(mpi)?;
-            let deadline = Deadline::of(&hints)?;
-            let call = Call::to(&name, mpi.me());
+        self.join_at_port(comm, root, arguments, |mpi, name, deadline| {
+            let call = Call::to(name, mpi.me());
             let call = call.ok_or_else(|| {
                 error!(Port, "port_name is not the whole of a name that Weft's MPI_Open_port gave")
             })?;
             let mut call = call.map_err(cannot_call)?;
             loop {
                 if let Some(line) = call.poll().map_err(cannot_call)? {
-                    return Ok(Way::Line(line));
+                    return Ok(line);
                 }
                 let (descriptor, limit) =
                     (call.descriptor(), deadline.next_wait("accepted", Duration::ZERO)?);
                 mpi.wait_on(descriptor.as_slice(), descriptor.map_or(GLANCE, |_| limit));
             }
+        })
+    }
+
+    fn join_at_port(
+        &mut self,
+        comm: CommId,
+        root: i32,
+        arguments: impl FnOnce(&Engine) -> Result<(String, Info)>,
+        reach: impl FnOnce(&mut Self, &str, Deadline) -> Result<Line>,
+    ) -> Result<CommId> {
+        self.join_groups(self.party(comm, root, Class::Port)?, |mpi| {
+            let (name, hints) = arguments(mpi)?;
+            reach(mpi, &name, Deadline::of(&hints)?).map(Way::Line)
         })
     }
 

@@ -81,8 +81,7 @@ impl Fabric {
             leaving: Default::default(),
             retired: Default::default(),
             ids: Ids { spare: Vec::new(), next: self.shm.most_links() },
-            idle_polls: 0,
-            polls_to_skip: 0,
+            laziness: Default::default(),
             last_silence_check: Instant::now(),
         })
     }
@@ -107,8 +106,8 @@ impl Fabric {
         })
     }
 
-    /// Returns the other jobs among them, which are now connected.
-    pub fn introduce(&mut self, cards: Vec<Card>) -> FxHashSet<JobId> {
+    /// The other jobs among them are now connected.
+    pub fn introduce(&mut self, cards: Vec<Card>) {
         let foreign = self.foreign.as_mut().expect("this process has given its own card");
         let mut jobs = FxHashSet::default();
         for card in cards.into_iter().filter(|card| card.process.job != foreign.me.job) {
@@ -121,8 +120,7 @@ impl Fabric {
         foreign.leaving.retain(|id| !jobs.contains(&foreign.links[id].process.job));
         let known: u64 = foreign.jobs.values().map(|job| job.cards.len() as u64).sum();
         weft_os::descriptors::allow(SPARE_DESCRIPTORS + DESCRIPTORS_PER_PROCESS * known);
-        foreign.stay_alert();
-        jobs
+        foreign.laziness.stay_alert();
     }
 
     /// Whether all who are meeting have heard the farewells that this process said to them earlier, so that
@@ -216,7 +214,7 @@ impl Fabric {
             }
         }
         foreign.tidy(sink);
-        foreign.stay_alert();
+        foreign.laziness.stay_alert();
         self.shm.wake();
     }
 

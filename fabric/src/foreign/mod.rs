@@ -20,6 +20,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use weft_os::settings::{self, SettingError};
 use weft_pmi::{JobId, ProcessId};
 
+use crate::laziness::Laziness;
 use crate::networks::Paths;
 use crate::{FabricError, PeerId, Route, Urgency, shm};
 use dial::Dial;
@@ -38,10 +39,9 @@ pub(crate) struct Patience {
 
 impl Patience {
     fn from_settings() -> Result<Patience, SettingError> {
-        let seconds = |setting: settings::Setting| setting.number(1..=86_400).map(Duration::from_secs);
         Ok(Patience {
-            connecting: seconds(settings::CONNECT_TIMEOUT)?,
-            silence: seconds(settings::HOST_TIMEOUT)?,
+            connecting: settings::CONNECT_TIMEOUT.seconds()?,
+            silence: settings::HOST_TIMEOUT.seconds()?,
         })
     }
 }
@@ -75,8 +75,7 @@ pub(crate) struct Foreign {
     /// Those that are of no more use, and go when they are closed and the sink has forgotten them.
     retired: FxHashSet<PeerId>,
     ids: Ids,
-    idle_polls: u32,
-    polls_to_skip: u32,
+    laziness: Laziness,
     last_silence_check: Instant,
 }
 
@@ -167,18 +166,15 @@ impl Foreign {
     fn add(&mut self, id: PeerId, link: Link) {
         self.in_memory.extend(link.memory.is_some().then_some(id));
         self.links.insert(id, link);
-        self.stay_alert();
+        self.laziness.stay_alert();
     }
 
     /// What the end of a link without a farewell means, if it is a failure.
     fn loss(&self, link: &Link, cause: &io::Error) -> Option<FabricError> {
-        use io::ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset, UnexpectedEof};
         let (process, card) = (link.process, self.card(link.process));
         let host = card.map_or("another host", |card| &card.host_name).to_owned();
         let is_near = card.is_some_and(|card| card.address.machine == address::this_machine());
-        let has_ended =
-            matches!(cause.kind(), UnexpectedEof | ConnectionReset | BrokenPipe | ConnectionRefused);
-        let cause = match (has_ended, link.is_welcomed, link.origin) {
+        let cause = match (weft_os::net::says_peer_has_ended(cause), link.is_welcomed, link.origin) {
             (false, ..) => {
                 format!("{cause}; check the network between the two hosts, and {}", settings::IFACE.name)
             }
@@ -211,7 +207,7 @@ impl Foreign {
         let sent = link.send(urgency, head, bytes, fill);
         if link.memory.is_none() {
             self.pushing.insert(to);
-            self.stay_alert();
+            self.laziness.stay_alert();
         }
         sent
     }

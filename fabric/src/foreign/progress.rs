@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use super::door::Visitor;
 use super::link::{self, Link};
 use super::{Foreign, Standing, no_room};
-use crate::networks::{LAZY_PERIOD, POLLS_UNTIL_LAZY, Paths};
+use crate::networks::Paths;
+use crate::shm::Shm;
 use crate::{FabricError, PeerId, Sink};
 
 /// The key of the door's events. A link's is its id.
@@ -22,14 +23,12 @@ impl Foreign {
         for id in &self.in_memory {
             busy |= self.links.get_mut(id).is_some_and(|link| link.poll_memory(sink));
         }
-        if let Some(left) = self.polls_to_skip.checked_sub(1) {
-            self.polls_to_skip = left;
+        if self.laziness.skips_poll() {
             return busy;
         }
         let stirred = self.poll_sockets(paths, sink);
-        self.idle_polls = if stirred { 0 } else { self.idle_polls.saturating_add(1) };
-        if self.idle_polls >= POLLS_UNTIL_LAZY {
-            self.polls_to_skip = LAZY_PERIOD;
+        if self.laziness.is_idle_after(stirred) {
+            self.laziness.skip_some_polls();
         }
         busy | stirred
     }
@@ -135,24 +134,21 @@ impl Foreign {
     }
 
     pub fn skip_no_poll(&mut self) {
-        self.polls_to_skip = 0;
+        self.laziness.skip_no_poll();
     }
 
-    /// For when something is expected on a socket.
-    pub(super) fn stay_alert(&mut self) {
-        (self.idle_polls, self.polls_to_skip) = (0, 0);
+    fn memories(&self) -> impl Iterator<Item = &Shm> {
+        self.in_memory.iter().filter_map(|id| self.links[id].memory.as_deref())
     }
 
     /// Whether something is to be done that wakes nobody when it can be.
     pub fn is_blocked(&self) -> bool {
-        let memories = self.in_memory.iter().filter_map(|id| self.links[id].memory.as_ref());
-        !self.pushing.is_empty() || memories.into_iter().any(|memory| memory.is_blocked())
+        !self.pushing.is_empty() || self.memories().any(Shm::is_blocked)
     }
 
     /// Has the peers that write into memory knock from now on.
     pub fn announce_sleep(&self) {
-        let memories = self.in_memory.iter().filter_map(|id| self.links[id].memory.as_ref());
-        memories.for_each(|memory| drop(memory.announce_sleep()));
+        self.memories().for_each(|memory| drop(memory.announce_sleep()));
     }
 
     /// The descriptor to sleep on.

@@ -39,7 +39,7 @@ impl Options {
             traffic_class: settings::TRAFFIC_CLASS.number(0..=255)? as u8,
             mtu_bytes: settings::MTU.choice(&[("1024", 1024), ("2048", 2048), ("4096", 4096)])?,
             retry_timeout: Duration::from_millis(settings::RETRY_TIMEOUT.number(1..=3_600_000)?),
-            silence_limit: Duration::from_secs(settings::HOST_TIMEOUT.number(1..=86_400)?),
+            silence_limit: settings::HOST_TIMEOUT.seconds()?,
             queue_pairs: settings::QUEUE_PAIRS.number(0..=1 << 24)? as u32,
             rings: settings::RDMA_RINGS.number(0..=64)? as u32,
             relaxed_ordering: settings::RELAXED_ORDERING.flag()?,

@@ -44,8 +44,8 @@ impl Rules {
             agent: words.context("--launch-agent needs a command, with its quotes closed")?,
             executable: std::env::current_exe().context("cannot find the weft executable")?.into(),
             fan_out: settings::LAUNCH_FAN_OUT.number(1..=256)? as usize,
-            to_start: Duration::from_secs(settings::LAUNCH_TIMEOUT.number(1..=86_400)?),
-            silence: Duration::from_secs(settings::HOST_TIMEOUT.number(1..=86_400)?),
+            to_start: settings::LAUNCH_TIMEOUT.seconds()?,
+            silence: settings::HOST_TIMEOUT.seconds()?,
         })
     }
 }
