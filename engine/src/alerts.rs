@@ -66,6 +66,9 @@ impl Guard<'_> {
                 waker,
             )?;
         } else {
+            if self.pml.holds_frames() {
+                self.rouse_progress_thread()?;
+            }
             waker.wake();
         }
         Ok(counter.into())

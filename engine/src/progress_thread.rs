@@ -1,6 +1,6 @@
 //! The thread that `WEFT_PROGRESS_THREAD` asks for. It polls while the program is outside MPI.
 //!
-//! Alerts start it too. Unless it was asked for, it then polls only while some are pending.
+//! Alerts start it too. Unless it was asked for, it then polls only while some are pending or frames are held.
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
@@ -53,6 +53,11 @@ impl Engine {
         if self.progress_thread.is_asked_for { self.rouse_progress_thread() } else { Ok(()) }
     }
 
+    /// An event loop makes no more calls once its requests are complete, and a peer may still need their frames.
+    fn serves_event_loop(&self) -> bool {
+        self.alerts.are_pending() || self.pml.holds_frames()
+    }
+
     /// Starts it, or has it look for new alerts.
     pub(crate) fn rouse_progress_thread(&mut self) -> Result<()> {
         if let Some(handle) = &self.progress_thread.handle {
@@ -97,14 +102,14 @@ impl Guard<'_> {
             if self.progress_thread.is_asked_for {
                 while self.poll() && !self.is_wanted() && !must_stop() {}
                 self.unlocked(|| thread::sleep(COURTESY));
-            } else if !self.alerts.are_pending() {
+            } else if !self.serves_event_loop() {
                 self.unlocked(thread::park);
                 continue;
             }
             self.wait_in_turn(Priority::Background, &mut |engine| {
                 let has_other_work = match engine.progress_thread.is_asked_for {
                     true => std::mem::take(&mut engine.progress_thread.program_was_here),
-                    false => !engine.alerts.are_pending(),
+                    false => !engine.serves_event_loop(),
                 };
                 must_stop() || engine.check_alerts() || has_other_work
             });

@@ -32,9 +32,13 @@ impl Pml {
         self.state.active.is_empty() && self.state.requests.iter().all(|(_, request)| is_settled(request))
     }
 
-    /// Whether it is settled, and no network holds a frame that only polling would send.
+    /// Whether there are frames that only polling would send. Their requests may be complete.
+    pub fn holds_frames(&self) -> bool {
+        !self.state.active.is_empty() || self.fabric.as_ref().is_some_and(Fabric::holds_frames)
+    }
+
     pub fn has_let_go(&self) -> bool {
-        self.is_settled() && !self.fabric.as_ref().is_some_and(Fabric::holds_frames)
+        self.is_settled() && !self.holds_frames()
     }
 
     /// For when it is settled and nobody will take a result: drops all requests, and claimed messages.
